@@ -1,0 +1,102 @@
+"""What can go wrong: as exceptions inside drover, and as a value in a run's result."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+ErrorTag = Literal[
+    "ResumeError",
+    "InputValidationError",
+    "OutputValidationError",
+    "ModelError",
+    "QuotaExceededError",
+    "CancelledError",
+    "StorageError",
+    "ConfigError",
+    "PluginError",
+    "ConversationBusyError",
+    "InternalError",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class RunError:
+    """Why a run did not succeed. `message` names the cause and what to do about it."""
+
+    tag: ErrorTag
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.tag}: {self.message}"
+
+    def to_exception(self) -> "DroverError":
+        """The exception with this tag."""
+        kinds = {kind.tag: kind for kind in DroverError.__subclasses__()}
+        return kinds[self.tag](self.message)
+
+
+class DroverError(Exception):
+    """The base of drover's exceptions. Their text is safe to store and to show."""
+
+    tag: ClassVar[ErrorTag] = "InternalError"
+
+
+class ConfigError(DroverError, ValueError):
+    """A spec, a tool or a run's options cannot work as given."""
+
+    tag = "ConfigError"
+
+
+class InputValidationError(DroverError):
+    """The input does not fit the spec's `input_type`."""
+
+    tag = "InputValidationError"
+
+
+class OutputValidationError(DroverError):
+    """The model's answer did not fit the spec's `output_type`, after every retry."""
+
+    tag = "OutputValidationError"
+
+
+class ModelError(DroverError):
+    """A model request failed.
+
+    A `Model` sets `retryable` if waiting may mend it, and `retry_after` to the seconds that
+    the provider asked for.
+    """
+
+    tag = "ModelError"
+
+    def __init__(
+        self, message: str, *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class QuotaExceededError(DroverError):
+    """The run reached a limit of its `Quota`."""
+
+    tag = "QuotaExceededError"
+
+
+class CancelledError(DroverError):
+    """The run was aborted."""
+
+    tag = "CancelledError"
+
+
+class InternalError(DroverError):
+    """A fault in drover itself. The `drover` logger has the traceback."""
+
+
+class RunPausedError(Exception):
+    """Raised by `RunResult.unwrap()` for a run that paused, and so has no output yet."""
+
+
+class ToolError(Exception):
+    """Raise this in a tool to tell the model that the call failed and had no effect.
+
+    The model sees the text. Of any other exception it sees only the type.
+    """

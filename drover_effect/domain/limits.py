@@ -1,0 +1,11 @@
+"""Every size that drover bounds. The manual's page on limits gives the same figures."""
+
+MIB = 1024 * 1024
+
+INPUT_CHARS = 32 * MIB
+META_BYTES = MIB
+ID_CHARS = 256
+STREAM_EVENT_BYTES = 32 * MIB
+RESPONSE_BYTES = 256 * MIB
+TOOL_RESULT_CHARS = 256 * 1024
+CONCURRENT_CALLS = 32

@@ -1,0 +1,86 @@
+"""Text and JSON that can always be sent and stored.
+
+Python strings may hold lone surrogates, which UTF-8 cannot, and `pydantic_core` raises on one.
+"""
+
+import dataclasses
+import json
+import re
+from typing import Any
+
+import pydantic_core
+
+_SURROGATE_ESCAPE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
+_MOST_PROBLEMS = 10
+
+
+def well_formed(text: str) -> str:
+    """`text` with its surrogate pairs joined, and U+FFFD for each lone one."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def dump_json(value: Any) -> bytes:
+    """Compact JSON. Raises `ValueError` for a value that has none."""
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="strings")
+    except ValueError as error:
+        if "surrogates not allowed" not in str(error):
+            raise
+        return pydantic_core.to_json(_mended(value), inf_nan_mode="strings")
+
+
+def parse_json(data: str | bytes) -> Any:
+    """Parse JSON up to 200 levels deep, or raise `ValueError`.
+
+    Half of a surrogate pair is kept, since the other half may be in the next piece of a stream.
+    """
+    try:
+        return pydantic_core.from_json(data)
+    except ValueError as error:
+        if "surrogate" not in str(error) and "hex escape" not in str(error):
+            raise
+        try:
+            return json.loads(data)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+
+def well_formed_json(text: str) -> str:
+    """JSON text with no lone surrogate, escaped or not. What is not JSON stays as it is."""
+    text = well_formed(text)
+    if _SURROGATE_ESCAPE.search(text):
+        try:
+            return dump_json(parse_json(text)).decode()
+        except ValueError:
+            pass
+    return text
+
+
+def printable(text: str, limit: int = 1000) -> str:
+    """One bounded line with no control characters, for quoting foreign text in a message."""
+    line = "".join(c if c.isprintable() else " " for c in text[:limit])
+    return " ".join(line.split()) + ("..." if len(text) > limit else "")
+
+
+def problems(error: pydantic_core.ValidationError) -> str:
+    """What a validation found, by field, without the values."""
+    found = error.errors(include_url=False, include_input=False, include_context=False)
+    lines = [": ".join(filter(None, (".".join(map(str, e["loc"])), e["msg"]))) for e in found]
+    more = f" (and {len(lines) - _MOST_PROBLEMS} more)" if len(lines) > _MOST_PROBLEMS else ""
+    return printable("; ".join(lines[:_MOST_PROBLEMS]), 4000) + more
+
+
+def _mended(value: Any) -> Any:
+    match value:
+        case str():
+            return well_formed(value)
+        case dict():
+            return {_mended(key): _mended(item) for key, item in value.items()}
+        case list() | tuple() | set() | frozenset():
+            return [_mended(item) for item in value]
+        case _ if dataclasses.is_dataclass(value):
+            return {f.name: _mended(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    plain = pydantic_core.to_jsonable_python(value)
+    return _mended(plain) if isinstance(plain, str | dict | list) else plain
