@@ -1,0 +1,38 @@
+# Each target installs what it needs into .venv. All you need is make and Python 3.11 or later.
+
+PYTHON ?= python3
+MODEL ?= local:
+BIN := .venv/bin
+
+.PHONY: demo test integration lint docs
+.NOTPARALLEL:
+
+demo: .venv/.has-local
+	@$(BIN)/python examples/demo.py "$(MODEL)"
+
+test: .venv/.has-local .venv/.has-test
+	$(BIN)/python -m pytest -q
+
+# Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER.
+integration: .venv/.has-local .venv/.has-test .venv/.has-integration
+	$(BIN)/python -m pytest -v -m integration --timeout 600
+
+lint: .venv/.has-local .venv/.has-test .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.has-docs
+	$(BIN)/mkdocs build --strict
+
+# One stamp for each extra. A .venv that another tool made may have no pip.
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	@echo "Installing the $* extra into .venv"
+	@$(BIN)/python -c "import pip" 2>/dev/null || $(BIN)/python -m ensurepip >/dev/null
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Set PYTHON to Python 3.11 or later.")'
+	$(PYTHON) -m venv .venv
