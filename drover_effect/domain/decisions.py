@@ -28,4 +28,23 @@ class Deny:
     reason: str = ""
 
 
-Decision = Approve | Deny
+@dataclass(frozen=True, slots=True)
+class Completed:
+    """A call with an unknown outcome did take effect. The model gets `value` as its result."""
+
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """Run a call with an unknown outcome again, with the same idempotency key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """A call with an unknown outcome did not take effect. The model is told `reason`."""
+
+    reason: str = ""
+
+
+Decision = Approve | Deny | Completed | Rerun | Failed

@@ -87,6 +87,24 @@ class CancelledError(DroverError):
     tag = "CancelledError"
 
 
+class StorageError(DroverError):
+    """The storage did not confirm a write, or cannot be read."""
+
+    tag = "StorageError"
+
+
+class ResumeError(DroverError):
+    """The run cannot be resumed, decided on or cancelled as asked. Nothing was changed."""
+
+    tag = "ResumeError"
+
+
+class ConversationBusyError(DroverError):
+    """Another run holds the conversation."""
+
+    tag = "ConversationBusyError"
+
+
 class InternalError(DroverError):
     """A fault in drover itself. The `drover` logger has the traceback."""
 

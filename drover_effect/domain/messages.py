@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from drover_effect.domain.text import parse_json
 
+StopReason = Literal["end", "length", "refusal"]
+
 
 @dataclass(frozen=True, slots=True)
 class Text:

@@ -11,7 +11,6 @@ from typing import Any
 import pydantic_core
 
 _SURROGATE_ESCAPE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
-_MOST_PROBLEMS = 10
 
 
 def well_formed(text: str) -> str:
@@ -62,14 +61,6 @@ def printable(text: str, limit: int = 1000) -> str:
     """One bounded line with no control characters, for quoting foreign text in a message."""
     line = "".join(c if c.isprintable() else " " for c in text[:limit])
     return " ".join(line.split()) + ("..." if len(text) > limit else "")
-
-
-def problems(error: pydantic_core.ValidationError) -> str:
-    """What a validation found, by field, without the values."""
-    found = error.errors(include_url=False, include_input=False, include_context=False)
-    lines = [": ".join(filter(None, (".".join(map(str, e["loc"])), e["msg"]))) for e in found]
-    more = f" (and {len(lines) - _MOST_PROBLEMS} more)" if len(lines) > _MOST_PROBLEMS else ""
-    return printable("; ".join(lines[:_MOST_PROBLEMS]), 4000) + more
 
 
 def _mended(value: Any) -> Any:

@@ -10,6 +10,10 @@ T = TypeVar("T")
 class Blocking(Protocol):
     """Runs a sync function without stalling the loop: in a thread, where there are threads."""
 
+    @property
+    def busy(self) -> bool:
+        """Whether `reserve` would have to wait."""
+
     def reserve(self) -> AbstractAsyncContextManager[object]:
         """Wait for a thread. A call that is still queued here has not started."""
 

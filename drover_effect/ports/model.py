@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-from drover_effect.domain.messages import Message, Part
+from drover_effect.domain.messages import Message, Part, StopReason
 from drover_effect.domain.usage import Usage
-
-StopReason = Literal["end", "length", "refusal"]
 
 
 @dataclass(frozen=True, slots=True)

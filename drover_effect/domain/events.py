@@ -1,0 +1,171 @@
+"""What a run tells its readers."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from drover_effect.domain.decisions import PendingCall
+from drover_effect.domain.errors import RunError
+from drover_effect.domain.results import Status
+from drover_effect.domain.text import dump_json
+from drover_effect.domain.usage import Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Event:
+    run_id: str
+    time: float
+    """Seconds since the epoch."""
+
+    def to_json(self) -> str:
+        """The event as a JSON object with the same field names."""
+        return dump_json({f.name: getattr(self, f.name) for f in fields(self) if f.repr}).decode()
+
+
+@dataclass(frozen=True, slots=True)
+class RunStart(_Event):
+    """The run began, or was resumed."""
+
+    agent_id: str
+    resumed: bool
+    kind: Literal["run_start"] = "run_start"
+
+
+@dataclass(frozen=True, slots=True)
+class TurnStart(_Event):
+    """The model is about to be asked. Turns count from 1."""
+
+    turn: int
+    kind: Literal["turn_start"] = "turn_start"
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantDelta(_Event):
+    """A piece of the model's text. Live only, never stored."""
+
+    text: str
+    kind: Literal["assistant_delta"] = "assistant_delta"
+
+
+@dataclass(frozen=True, slots=True)
+class ThinkingDelta(_Event):
+    """A piece of the model's reasoning. Live only, never stored."""
+
+    text: str
+    kind: Literal["thinking_delta"] = "thinking_delta"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRetry(_Event):
+    """A request failed, and is made again in `delay` seconds. Drop this turn's deltas."""
+
+    attempt: int
+    reason: str
+    delay: float
+    kind: Literal["model_retry"] = "model_retry"
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantText(_Event):
+    """The whole text of a response."""
+
+    text: str
+    kind: Literal["assistant_text"] = "assistant_text"
+
+
+@dataclass(frozen=True, slots=True)
+class ThinkingText(_Event):
+    """A whole block of reasoning."""
+
+    text: str
+    kind: Literal["thinking"] = "thinking"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCallStart(_Event):
+    """A tool is starting. A call that is refused or denied has only a `ToolCallEnd`."""
+
+    call_id: str
+    tool_name: str
+    input: dict[str, Any]
+    kind: Literal["tool_call_start"] = "tool_call_start"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCallEnd(_Event):
+    """A call has its result. `output` is the text that the model sees.
+
+    `exception` is what the tool raised. Its text may hold secrets, so it is live only, and is
+    left out of the JSON and the repr.
+    """
+
+    call_id: str
+    tool_name: str
+    output: str
+    is_error: bool
+    exception: BaseException | None = field(default=None, repr=False, compare=False)
+    kind: Literal["tool_call_end"] = "tool_call_end"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested(_Event):
+    """A call will not run until someone approves it."""
+
+    call_id: str
+    tool_name: str
+    input: dict[str, Any]
+    kind: Literal["approval_requested"] = "approval_requested"
+
+
+@dataclass(frozen=True, slots=True)
+class UsageReport(_Event):
+    """What one response used, and which model gave it."""
+
+    usage: Usage
+    model: str
+    kind: Literal["usage"] = "usage"
+
+
+@dataclass(frozen=True, slots=True)
+class OutputRetry(_Event):
+    """The answer did not fit `output_type`, and goes back to the model with `reason`."""
+
+    reason: str
+    kind: Literal["output_retry"] = "output_retry"
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorReport(_Event):
+    """The run failed, or reached its quota. `RunEnd` follows."""
+
+    error: RunError
+    kind: Literal["error"] = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnd(_Event):
+    """The last event of every handle."""
+
+    status: Status
+    error: RunError | None
+    pending: list[PendingCall]
+    turns: int
+    usage: Usage
+    kind: Literal["run_end"] = "run_end"
+
+
+Event = (
+    RunStart
+    | TurnStart
+    | AssistantDelta
+    | ThinkingDelta
+    | ModelRetry
+    | AssistantText
+    | ThinkingText
+    | ToolCallStart
+    | ToolCallEnd
+    | ApprovalRequested
+    | UsageReport
+    | OutputRetry
+    | ErrorReport
+    | RunEnd
+)

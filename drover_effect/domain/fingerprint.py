@@ -1,0 +1,45 @@
+"""Digests that change when behaviour does, and not when wording or order does."""
+
+import hashlib
+import json
+from typing import Any
+
+from drover_effect.domain.schemas import Schema, rewrite_schema
+
+_WORDING = frozenset({"title", "description", "examples", "$comment"})
+_LOCAL = "#/$defs/"
+
+
+def digest(value: Any) -> str:
+    """SHA-256 over canonical JSON."""
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()
+
+
+def shape_of(schema: Schema | None) -> Any:
+    """What a schema accepts. Definitions are numbered in order of use: their names are titles."""
+    if schema is None:
+        return None
+    root = json.loads(_canonical(schema))
+    definitions = root.pop("$defs", {})
+    used: list[str] = []
+
+    def bare(node: Schema) -> Schema:
+        node = {key: value for key, value in node.items() if key not in _WORDING}
+        node.pop("discriminator", None)  # It only repeats the names of definitions.
+        for unordered in ("required", "enum"):
+            if isinstance(node.get(unordered), list):
+                node[unordered] = sorted(node[unordered], key=_canonical)
+        if (name := str(node.get("$ref")).removeprefix(_LOCAL)) in definitions:
+            if name not in used:
+                used.append(name)
+            node["$ref"] = used.index(name)
+        return node
+
+    shapes = [rewrite_schema(root, bare)]
+    for name in used:  # Grows as definitions refer to further ones.
+        shapes.append(rewrite_schema(definitions[name], bare))
+    return shapes
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,93 @@
+"""A spec's input and output types, as the text that a model reads and writes."""
+
+import re
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter
+
+from drover_effect.domain import limits
+from drover_effect.domain.errors import ConfigError, InputValidationError
+from drover_effect.domain.schemas import Schema, schema_of
+from drover_effect.domain.text import dump_json, parse_json, well_formed, well_formed_json
+from drover_effect.domain.validation import Invalid, validated
+
+_FENCED = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\r?\n?```[ \t\r]*$", re.DOTALL | re.M | re.I)
+
+
+def _derive(field: str, annotation: Any) -> tuple[TypeAdapter[Any], Schema]:
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+        return adapter, schema_of(adapter)
+    except (PydanticUserError, TypeError, NameError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ConfigError(f"{field} {annotation!r} has no JSON Schema: {cause}") from error
+
+
+class InputFormat:
+    """Checks a run's input. Text is sent as it is, and anything else as JSON."""
+
+    def __init__(self, annotation: Any) -> None:
+        self._adapter: TypeAdapter[Any] | None = None
+        self.schema: Schema | None = None
+        if annotation is not str:
+            self._adapter, self.schema = _derive("input_type", annotation)
+
+    def render(self, value: Any) -> str:
+        try:
+            text = self._text(value)
+        except (Invalid, ValueError) as error:
+            raise InputValidationError(f"The input does not fit input_type: {error}") from None
+        if len(text) > limits.INPUT_CHARS:
+            raise InputValidationError(
+                f"The input has {len(text):,} characters; the limit is {limits.INPUT_CHARS:,}."
+            )
+        return well_formed(text)
+
+    def _text(self, value: Any) -> str:
+        if self._adapter is None:
+            if not isinstance(value, str):
+                raise Invalid(f"expected str, not {type(value).__name__}")
+            return value
+        plain = self._adapter.dump_python(
+            validated(self._adapter.validate_python, value), by_alias=True, warnings=False
+        )
+        return plain if isinstance(plain, str) else dump_json(plain).decode()
+
+
+class OutputFormat:
+    """Asks a model for a typed answer, and reads it.
+
+    Providers want an object at the root, so any other type is asked for as `{"value": ...}`.
+    """
+
+    def __init__(self, annotation: Any) -> None:
+        self._adapter, schema = _derive("output_type", annotation)
+        self._wrapped = schema.get("type") != "object"
+        self.schema = _wrap(schema) if self._wrapped else schema
+        self.instructions = (
+            "Your final answer must be one JSON object that fits this JSON Schema, "
+            f"with no other text:\n{dump_json(self.schema).decode()}"
+        )
+
+    def read(self, text: str) -> tuple[Any, str]:
+        """The value in a model's answer, and its JSON. Raises `Invalid`."""
+        source, parsed = _find_json(text)
+        if self._wrapped and isinstance(parsed, dict) and parsed.keys() == {"value"}:
+            source = source[source.index(":") + 1 : source.rindex("}")].strip()
+        source = well_formed_json(source)
+        return validated(self._adapter.validate_json, source), source
+
+
+def _wrap(schema: Schema) -> Schema:
+    definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+    return {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
+
+
+def _find_json(text: str) -> tuple[str, Any]:
+    """The answer itself or, as models like to write it, its only fenced block."""
+    blocks = _FENCED.findall(text) if text.count("```") == 2 else []
+    source = blocks[0] if blocks else text
+    try:
+        return source, parse_json(source)
+    except ValueError as error:
+        raise Invalid(f"it is not JSON ({error})") from None

@@ -1,0 +1,145 @@
+"""The records of a conversation's log. A run's state and its events both derive from these.
+
+Their fields are the stored format: a change here needs a new format version.
+"""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from drover_effect.domain.decisions import PendingKind
+from drover_effect.domain.errors import RunError
+from drover_effect.domain.messages import AssistantMessage, Message, StopReason
+from drover_effect.domain.results import Status
+from drover_effect.domain.usage import Usage
+
+Verdict = Literal["approve", "deny", "completed", "rerun", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What a run depends on and a resume must find unchanged.
+
+    `spec` has a digest for each part of the spec, and `env` only the names.
+    """
+
+    spec: dict[str, str]
+    cwd: str
+    env: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Record:
+    time: float = field(default_factory=time.time, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted(_Record):
+    run_id: str
+    agent_id: str
+    input: str
+    system_prompt: str
+    history: list[Message]
+    meta: dict[str, Any]
+    setting: Setting
+    kind: Literal["run_started"] = "run_started"
+
+
+@dataclass(frozen=True, slots=True)
+class RunResumed(_Record):
+    """After accepted drift, `setting` is the new one, and `system_prompt` too if it changed."""
+
+    drift: list[str]
+    setting: Setting | None = None
+    system_prompt: str | None = None
+    kind: Literal["run_resumed"] = "run_resumed"
+
+
+@dataclass(frozen=True, slots=True)
+class TurnStarted(_Record):
+    kind: Literal["turn_started"] = "turn_started"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRetried(_Record):
+    attempt: int
+    reason: str
+    delay: float
+    kind: Literal["model_retried"] = "model_retried"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelResponded(_Record):
+    message: AssistantMessage
+    stop: StopReason
+    usage: Usage
+    kind: Literal["model_responded"] = "model_responded"
+
+
+@dataclass(frozen=True, slots=True)
+class OutputRejected(_Record):
+    """`reason` is the message that the model gets."""
+
+    reason: str
+    kind: Literal["output_rejected"] = "output_rejected"
+
+
+@dataclass(frozen=True, slots=True)
+class CallHeld(_Record):
+    """The call waits for a decision. `repeats` names an earlier call whose effect is in doubt."""
+
+    call_id: str
+    reason: PendingKind
+    repeats: str | None = None
+    kind: Literal["call_held"] = "call_held"
+
+
+@dataclass(frozen=True, slots=True)
+class CallDecided(_Record):
+    call_id: str
+    verdict: Verdict
+    by: str | None = None
+    kind: Literal["call_decided"] = "call_decided"
+
+
+@dataclass(frozen=True, slots=True)
+class CallStarted(_Record):
+    call_id: str
+    idempotent: bool
+    kind: Literal["call_started"] = "call_started"
+
+
+@dataclass(frozen=True, slots=True)
+class CallEnded(_Record):
+    """`in_doubt` marks a failure that may have taken effect, and so must not be repeated."""
+
+    call_id: str
+    content: str
+    is_error: bool = False
+    in_doubt: bool = False
+    kind: Literal["call_ended"] = "call_ended"
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded(_Record):
+    """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON."""
+
+    status: Status
+    error: RunError | None = None
+    output: str | None = None
+    kind: Literal["run_ended"] = "run_ended"
+
+
+Record = (
+    RunStarted
+    | RunResumed
+    | TurnStarted
+    | ModelRetried
+    | ModelResponded
+    | OutputRejected
+    | CallHeld
+    | CallDecided
+    | CallStarted
+    | CallEnded
+    | RunEnded
+)

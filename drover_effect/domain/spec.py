@@ -1,0 +1,124 @@
+"""The description of an agent."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, cast
+
+from typing_extensions import TypeForm, TypeVar
+
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.fingerprint import digest, shape_of
+from drover_effect.domain.formats import InputFormat, OutputFormat
+from drover_effect.domain.names import require_id
+from drover_effect.domain.usage import Quota
+from drover_effect.ports.model import Model, ToolDefinition
+from drover_effect.tools.context import RunContext
+from drover_effect.tools.tool import Tool, tool
+
+In = TypeVar("In", default=str)
+Out = TypeVar("Out", default=str)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSpec(Generic[In, Out]):
+    """An agent: its model, its tools and its types. Make one and use it for many runs.
+
+    A malformed spec raises `ConfigError` here, and never in a run.
+
+    Attributes:
+        id: Names the agent in events and in storage.
+        model: A name such as `openai-chat:gpt-5`, or a `Model`.
+        system_prompt: Text, or a function from the `RunContext` to text, called once per run.
+        description: What the agent is for.
+        input_type: Any type that pydantic can validate.
+        output_type: Any type that pydantic can validate.
+        output_retries: How often an invalid answer goes back to the model with the reason.
+        tools: Functions, sync or async, or `Tool`s.
+        quota: Limits on each run.
+    """
+
+    id: str
+    model: str | Model
+    system_prompt: str | Callable[[RunContext], str | Awaitable[str]] = ""
+    description: str = ""
+    input_type: TypeForm[In] = cast(Any, str)  # noqa: RUF009
+    output_type: TypeForm[Out] = cast(Any, str)  # noqa: RUF009
+    output_retries: int = 2
+    tools: Sequence[Callable[..., Any]] = ()
+    quota: Quota = field(default_factory=Quota)
+
+    def __post_init__(self) -> None:
+        require_id("AgentSpec.id", self.id)
+        self._require("model", self.model != "" and isinstance(self.model, str | Model))
+        self._require(
+            "system_prompt", isinstance(prompt := self.system_prompt, str) or callable(prompt)
+        )
+        self._require("description", isinstance(self.description, str))
+        self._require(
+            "output_retries", type(self.output_retries) is int and self.output_retries >= 0
+        )
+        self._require("tools", isinstance(self.tools, list | tuple))
+        self._require("quota", isinstance(self.quota, Quota))
+        object.__setattr__(self, "tools", tuple(self.tools))
+        self.derived  # noqa: B018  Derive now, so that a bad tool or type raises here.
+
+    def _require(self, name: str, holds: bool) -> None:
+        if not holds:
+            value = getattr(self, name)
+            raise ConfigError(f"AgentSpec.{name} must be {_EXPECTED[name]}, not {value!r:.80}.")
+
+    @cached_property
+    def derived(self) -> "Derived":
+        """What the engine works with, made once."""
+        return Derived(self)
+
+    @property
+    def hash(self) -> str:
+        """SHA-256 over what shapes behaviour. A resume needs it unchanged."""
+        return digest(self.derived.fingerprint)
+
+
+_EXPECTED = {
+    "model": "a name such as 'openai-chat:gpt-5', or a Model",
+    "system_prompt": "text, or a function of the run's context",
+    "description": "text",
+    "output_retries": "a whole number from 0 up",
+    "tools": "a list of functions or Tools",
+    "quota": "a Quota",
+}
+
+
+class Derived:
+    """A spec's schemas and validators."""
+
+    def __init__(self, spec: AgentSpec[Any, Any]) -> None:
+        self._spec = spec
+        tools = [item if isinstance(item, Tool) else tool(item) for item in spec.tools]
+        for name, count in Counter(item.name for item in tools).items():
+            if count > 1:
+                raise ConfigError(f"Two tools are named {name!r}. Rename one: tool(f, name=...).")
+        self.tools: dict[str, Tool[Any, Any]] = {item.name: item for item in tools}
+        self.definitions = tuple(
+            ToolDefinition(item.name, item.description, item.parameters.schema) for item in tools
+        )
+        self.input = InputFormat(spec.input_type)
+        self.output = None if spec.output_type is str else OutputFormat(spec.output_type)
+
+    @cached_property
+    def fingerprint(self) -> dict[str, str]:
+        """A digest for each part, so that a report of drift can name the part."""
+        spec = self._spec
+        parts: dict[str, Any] = {
+            "id": spec.id,
+            "model": spec.model if isinstance(spec.model, str) else spec.model.name,
+            "system_prompt": spec.system_prompt if isinstance(spec.system_prompt, str) else None,
+            "input_type": shape_of(self.input.schema),
+            "output_type": shape_of(self.output.schema if self.output else None),
+        }
+        for name, item in self.tools.items():
+            approval = "predicate" if callable(item.needs_approval) else item.needs_approval
+            flags = [item.idempotent, approval, item.sequential]
+            parts[f"tool {name!r}"] = [shape_of(item.parameters.schema), *flags]
+        return {name: digest(part) for name, part in parts.items()}

@@ -1,0 +1,77 @@
+"""Whether a call may run: it repeats nothing in doubt, and is approved if it must be."""
+
+import contextlib
+import functools
+
+from drover_effect.domain.decisions import Approve, Deny, PendingCall
+from drover_effect.domain.records import CallEnded, CallHeld
+from drover_effect.domain.validation import Invalid, log
+from drover_effect.engine.deciding import decision_records
+from drover_effect.engine.execution import Prepared
+from drover_effect.engine.run import OnApproval, Run
+from drover_effect.engine.user_code import call_user_code
+from drover_effect.tools.introspection import is_async
+
+_REPEAT = (
+    "This call did not run: an earlier one with the same arguments may have taken effect. "
+    "Find out whether it did, or tell the user."
+)
+
+
+async def clear(run: Run, prepared: Prepared) -> bool:
+    """Whether the call may start. If not, it has ended or waits for a decision."""
+    state, call_id = prepared.state, prepared.call_id
+    if state.started and not prepared.tool.idempotent:  # It was idempotent when it started.
+        run.journal.add(CallHeld(call_id, "unknown_outcome"))
+    elif state.phase == "waiting" and not state.cleared:
+        if earlier := _repeats(run, prepared):
+            held = CallHeld(call_id, "unknown_outcome", earlier)
+            run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))
+        elif await _needs_approval(run, prepared) and not run.control.stop:
+            run.journal.add(CallHeld(call_id, "approval"))
+    if state.phase == "approval" and run.on_approval:
+        await _ask(run, prepared, run.on_approval)
+    return state.phase == "waiting" and not run.control.stop
+
+
+def _repeats(run: Run, prepared: Prepared) -> str | None:
+    """The id of an earlier call in doubt that is the same, as written or once validated."""
+    for call_id, earlier in run.state.in_doubt.items():
+        if earlier.name == prepared.tool.name:
+            if earlier.input == prepared.state.call.input:
+                return call_id
+            with contextlib.suppress(Invalid):
+                if prepared.tool.parameters.validate(earlier.arguments) == prepared.arguments:
+                    return call_id
+    return None
+
+
+async def _needs_approval(run: Run, prepared: Prepared) -> bool:
+    tool = prepared.tool
+    if not callable(tool.needs_approval):
+        return tool.needs_approval
+    await run.journal.commit()
+    check = tool.approval_check(prepared.arguments)
+    outcome = await call_user_code(run, check, is_async(check), run.control.cut_by_any_stop())
+    if outcome.error:
+        log.error("needs_approval of %r raised, so it does", tool.name, exc_info=outcome.error)
+    return outcome.value is not False
+
+
+async def _ask(run: Run, prepared: Prepared, on_approval: OnApproval) -> None:
+    await run.journal.commit()
+    call = prepared.state.call
+    pending = PendingCall(call.call_id, "approval", call.name, call.input)
+    ask = functools.partial(on_approval, pending)
+    # A sync function is most often a prompt in a terminal, and two of those must not overlap.
+    async with contextlib.nullcontext() if is_async(ask) else run.prompting:
+        outcome = await call_user_code(run, ask, is_async(ask), run.control.cut_by_any_stop())
+    decision = outcome.value
+    if not isinstance(decision, Approve | Deny):
+        if outcome.error or decision is not None:
+            log.error("on_approval gave neither Approve() nor Deny()", exc_info=outcome.error)
+        if run.journal.is_stored or not outcome.finished:
+            return
+        decision = Deny("No decision was given.")
+    for record in decision_records(pending, decision):
+        run.journal.add(record)

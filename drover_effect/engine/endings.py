@@ -1,0 +1,66 @@
+"""How an attempt ends."""
+
+from typing import Any
+
+from drover_effect.domain.errors import DroverError, RunError
+from drover_effect.domain.records import CallEnded, Record, RunEnded
+from drover_effect.domain.results import RunResult
+from drover_effect.domain.text import well_formed
+from drover_effect.domain.usage import Quota
+from drover_effect.domain.validation import log
+from drover_effect.engine.control import Stop
+from drover_effect.engine.quota import over_quota
+from drover_effect.engine.state import CallState, RunState
+
+MAY_HAVE_RUN = "It may have taken effect. Do not repeat it; find out, or tell the user."
+
+
+def stopped(stop: Stop, quota: Quota) -> RunEnded:
+    """The ending for a stop."""
+    match stop:
+        case "pause" | "abandon":
+            return RunEnded("paused")
+        case "overtime":
+            return over_quota("max_seconds", quota.max_seconds)
+        case "abort":
+            return aborted()
+
+
+def aborted() -> RunEnded:
+    message = "The run was aborted, or was paused with no storage to pause into."
+    return RunEnded("cancelled", RunError("CancelledError", message))
+
+
+def failed(error: BaseException) -> RunEnded:
+    """The ending for an exception. Only drover's own have text that is safe to keep."""
+    if isinstance(error, DroverError):
+        return RunEnded("error", RunError(error.tag, well_formed(str(error))))
+    log.error("drover met an unexpected %s", type(error).__name__, exc_info=error)
+    message = f"Unexpected {type(error).__name__}. The 'drover' logger has the traceback."
+    return RunEnded("error", RunError("InternalError", message))
+
+
+def unstarted(run_id: str, error: BaseException) -> RunResult[Any]:
+    """The result of a run that failed before its first step."""
+    return RunState(run_id).result(failed(error))
+
+
+def cut_off(run_id: str) -> RunResult[Any]:
+    """The result of a run whose task was taken from it."""
+    return RunState(run_id).result(aborted())
+
+
+def closing_records(state: RunState, end: RunEnded) -> list[Record]:
+    """`end` and, unless the run can go on, an answer to each open call: providers demand one."""
+    if end.status == "paused":
+        return [end]
+    return [*(_unanswered(call) for call in state.calls.values() if not call.result), end]
+
+
+def _unanswered(state: CallState) -> CallEnded:
+    call_id = state.call.call_id
+    if not state.started:
+        return CallEnded(call_id, "This call did not run: the run ended first.", True)
+    if state.started.idempotent:
+        return CallEnded(call_id, "The run ended before this call did.", True)
+    return CallEnded(call_id, f"The run ended before this call did. {MAY_HAVE_RUN}", True, True)

@@ -1,0 +1,71 @@
+"""Running one call, and recording what came of it."""
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from drover_effect.domain.errors import ToolError
+from drover_effect.domain.records import CallEnded, CallHeld, CallStarted
+from drover_effect.domain.validation import log
+from drover_effect.engine.endings import MAY_HAVE_RUN
+from drover_effect.engine.run import Run
+from drover_effect.engine.state import CallState
+from drover_effect.engine.tool_results import bounded, result_text, without_secrets
+from drover_effect.engine.user_code import Outcome, call_user_code
+from drover_effect.tools.parameters import Arguments
+from drover_effect.tools.tool import Tool
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A call with its tool and its validated arguments."""
+
+    state: CallState
+    tool: Tool[Any, Any]
+    arguments: Arguments
+
+    @property
+    def call_id(self) -> str:
+        return self.state.call.call_id
+
+
+async def execute(run: Run, prepared: Prepared) -> None:
+    """The start is recorded only once nothing is left to wait for, so a queued call is safe."""
+    tool = prepared.tool
+    async with run.slots, contextlib.AsyncExitStack() as held:
+        if not tool.is_async:
+            if run.blocking.busy:
+                await run.journal.commit()
+            with run.control.cut_by_any_stop():
+                await held.enter_async_context(run.blocking.reserve())
+        if run.control.stop:
+            return
+        context = dataclasses.replace(run.context, call_id=prepared.call_id)
+        call = tool.parameters.bind(tool.function, prepared.arguments, context)
+        run.journal.add(CallStarted(prepared.call_id, tool.idempotent))
+        await run.journal.commit()
+        wait = run.control.cut_unless_pausing(tool.timeout)
+        _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
+
+
+def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
+    tool, error = prepared.tool, outcome.error
+
+    def end(text: str, *, is_error: bool = True, in_doubt: bool = False) -> None:
+        text = without_secrets(f"{text} {MAY_HAVE_RUN}" if in_doubt else text, run.context.env)
+        run.journal.add(CallEnded(prepared.call_id, bounded(text), is_error, in_doubt), error)
+
+    if isinstance(error, ToolError):
+        end(str(error))
+    elif error is not None:
+        log.error("Tool %r of run %r raised", tool.name, run.state.run_id, exc_info=error)
+        end(f"The tool raised {type(error).__name__}.", in_doubt=not tool.idempotent)
+    elif outcome.finished:
+        end(result_text(outcome.value), is_error=False)
+    elif run.control.stop not in (None, "pause"):
+        pass  # The run's ending speaks for the call.
+    elif run.journal.is_stored and not tool.idempotent:
+        run.journal.add(CallHeld(prepared.call_id, "unknown_outcome"))
+    else:
+        end(f"The call timed out after {tool.timeout} s.", in_doubt=not tool.idempotent)

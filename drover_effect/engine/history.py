@@ -1,0 +1,45 @@
+"""A caller's `history`, made fit to send."""
+
+import functools
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import Discriminator, TypeAdapter
+
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.messages import Message, ToolCall, ToolMessage
+from drover_effect.domain.validation import Invalid, validated
+from drover_effect.engine.endings import MAY_HAVE_RUN
+
+
+@functools.cache
+def _messages() -> TypeAdapter[list[Message]]:
+    return TypeAdapter(list[Annotated[Message, Discriminator("role")]])
+
+
+def usable_history(history: Iterable[Any]) -> list[Message]:
+    """Messages, or their JSON forms, with each call followed by one result, in call order."""
+    given = list(history)
+    if not all(isinstance(message, Message) for message in given):
+        try:
+            given = validated(_messages().validate_python, given)
+        except Invalid as reason:
+            raise ConfigError(f"history must be a list of messages: {reason}") from None
+    messages: list[Message] = []
+    results: dict[str, ToolMessage] = {}
+    for message in given:
+        if message.role != "tool":
+            messages += [*results.values(), message]
+            calls = message.calls if message.role == "assistant" else []
+            results = {call.call_id: _lost(call) for call in calls}
+            if len(results) < len(calls) or "" in results:
+                raise ConfigError("Each call in history needs a call_id of its own.")
+        elif message.call_id in results:
+            results[message.call_id] = message
+        else:
+            raise ConfigError(f"history has a result without its call, {message.call_id!r}.")
+    return messages + list(results.values())
+
+
+def _lost(call: ToolCall) -> ToolMessage:
+    return ToolMessage(call.call_id, call.name, f"This call has no result. {MAY_HAVE_RUN}", True)

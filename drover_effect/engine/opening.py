@@ -1,0 +1,63 @@
+"""The first step of a new run."""
+
+import functools
+
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.messages import Message
+from drover_effect.domain.records import RunStarted, Setting
+from drover_effect.domain.text import well_formed
+from drover_effect.domain.validation import log
+from drover_effect.engine.run import Run
+from drover_effect.engine.user_code import call_user_code
+from drover_effect.tools.introspection import is_async
+
+
+async def begin(run: Run, input: str, history: list[Message]) -> None:
+    """Record the run's start, unless it is aborted first. `input` is already rendered."""
+    require_workable(run)
+    prompt = await system_prompt(run)
+    if prompt is not None:
+        context = run.context
+        run.journal.add(
+            RunStarted(
+                context.run_id, run.spec.id, input, prompt, history, {**context.meta}, setting(run)
+            )
+        )
+
+
+def require_workable(run: Run) -> None:
+    """Refuse now what would otherwise fail in the middle of the run."""
+    for tool in run.spec.derived.tools.values():
+        if tool.needs_approval and not (run.journal.is_stored or run.on_approval):
+            raise ConfigError(
+                f"Tool {tool.name!r} needs approval, and nobody can give it. "
+                "Pass on_approval= to decide at once, or storage= to pause."
+            )
+        for service in tool.parameters.services.values():
+            run.context.services[service]
+
+
+def setting(run: Run) -> Setting:
+    """What a resume must find unchanged. Only a stored run can be resumed."""
+    spec = run.spec.derived.fingerprint if run.journal.is_stored else {}
+    return Setting(spec, str(run.context.cwd), sorted(run.context.env))
+
+
+async def system_prompt(run: Run) -> str | None:
+    """The prompt's text, or `None` if an abort cut its function short."""
+    prompt = run.spec.system_prompt
+    if isinstance(prompt, str):
+        return well_formed(prompt)
+    compute = functools.partial(prompt, run.context)
+    outcome = await call_user_code(run, compute, is_async(prompt), run.control.cut_unless_pausing())
+    if outcome.error is not None:
+        log.error("The system_prompt of agent %r raised", run.spec.id, exc_info=outcome.error)
+        name = type(outcome.error).__name__
+        raise ConfigError(f"The system_prompt function raised {name}. See the 'drover' logger.")
+    if not outcome.finished:
+        run.control.request("abort")  # With no start there is nothing to resume.
+        return None
+    if not isinstance(outcome.value, str):
+        name = type(outcome.value).__name__
+        raise ConfigError(f"The system_prompt function must return str, not {name}.")
+    return well_formed(outcome.value)

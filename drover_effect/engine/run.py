@@ -1,0 +1,44 @@
+"""All that one attempt at a run works with."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+from drover_effect.domain import limits
+from drover_effect.domain.decisions import Decision, PendingCall
+from drover_effect.domain.spec import AgentSpec
+from drover_effect.engine.control import Control
+from drover_effect.engine.journal import Journal
+from drover_effect.engine.state import RunState
+from drover_effect.ports.blocking import Blocking
+from drover_effect.ports.model import Model
+from drover_effect.ports.tasks import Tasks
+from drover_effect.tools.context import RunContext
+
+OnApproval = Callable[[PendingCall], Decision | Awaitable[Decision | None] | None]
+
+
+@dataclass(slots=True)
+class Run:
+    """Made on the run's event loop."""
+
+    spec: AgentSpec[Any, Any]
+    context: RunContext
+    journal: Journal
+    control: Control
+    model: Model
+    blocking: Blocking
+    tasks: Tasks
+    on_approval: OnApproval | None
+    output: Any = None
+    memo: dict[object, Any] = field(default_factory=dict)
+    slots: anyio.Semaphore = field(
+        default_factory=lambda: anyio.Semaphore(limits.CONCURRENT_CALLS, fast_acquire=True)
+    )
+    prompting: anyio.Lock = field(default_factory=anyio.Lock)
+
+    @property
+    def state(self) -> RunState:
+        return self.journal.state

@@ -1,0 +1,1 @@
+"""Tools: what they are, and how one is made from a function."""

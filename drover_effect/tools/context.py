@@ -1,0 +1,41 @@
+"""What a tool can ask for besides the model's arguments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from drover_effect.layers import Context
+
+T = TypeVar("T")
+
+SERVICE_MARK = "drover.Service"
+
+Service: TypeAlias = Annotated[T, SERVICE_MARK]
+"""A parameter `db: Service[Database]` gets the run's `Database`, and is hidden from the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunContext:
+    """The run, as its tools see it. Annotate any parameter with this type to get it.
+
+    Attributes:
+        meta: The run's `meta`.
+        env: The run's `env`.
+        services: The run's `services`, by type: `context.services[Database]`.
+        call_id: The call under way. It is empty in a `system_prompt` function.
+    """
+
+    run_id: str
+    agent_id: str
+    conversation_id: str | None
+    meta: Mapping[str, Any]
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+    services: Context
+    call_id: str = ""
+
+    @property
+    def idempotency_key(self) -> str:
+        """Unique to this call, and the same each time that it runs. Pass it to payment APIs."""
+        return self.call_id or self.run_id
