@@ -1,0 +1,146 @@
+"""Responses, in the Chat Completions format as real servers bend it."""
+
+from typing import Any
+
+from drover.models.chat.fragments import CallFragments
+from drover.models.http.failures import reported
+from drover.models.http.streaming import cut_short
+from drover_effect import (
+    Deltas,
+    ModelError,
+    ModelResponse,
+    Part,
+    StopReason,
+    Text,
+    Thinking,
+    Usage,
+)
+
+_STOPS: dict[str, StopReason] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+    "refusal": "refusal",
+    "sensitive": "refusal",
+}
+_FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
+
+
+class ChatDecoder:
+    """Gathers the chunks of one response."""
+
+    def __init__(self, deltas: Deltas) -> None:
+        self.done = False
+        self._deltas = deltas
+        self._text: list[str] = []
+        self._refusal: list[str] = []
+        self._thinking: list[str] = []
+        self._thinking_field: str | None = None
+        self._details: list[dict[str, Any]] = []
+        self._calls = CallFragments()
+        self._reason = ""
+        self._usage: dict[str, Any] = {}
+        self._began = False
+
+    def feed(self, event: Any) -> None:
+        if usage := event.get("usage"):
+            self._usage = usage  # Some servers repeat a running total.
+        if error := event.get("error"):
+            raise reported(error)
+        if not (choices := event.get("choices")):
+            if event.get("object") == "error":
+                raise reported(event)
+            return
+        choice = choices[0]
+        self._began = True
+        if reason := choice.get("finish_reason"):
+            self._reason = reason.lower()
+            if choice.get("error"):
+                raise reported(choice["error"])
+        if delta := choice.get("delta"):
+            content = delta.get("content")
+            if len(delta) == 1 and content and type(content) is str:  # Nearly every chunk.
+                self._text.append(content)
+                self._deltas.text(content)
+            else:
+                self._delta(delta)
+        elif "delta" not in choice and (whole := choice.get("message")):
+            self._delta(whole)
+            self.done = True
+
+    def _delta(self, delta: dict[str, Any]) -> None:
+        for field in ("reasoning_content", "reasoning"):
+            if (thought := delta.get(field)) and isinstance(thought, str):
+                self._thinking_field = field
+                self._think(thought)
+                break
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail)
+        if content := delta.get("content"):
+            self._content(content)
+        if refusal := delta.get("refusal"):
+            self._refusal.append(refusal)
+        for fragment in delta.get("tool_calls") or ():
+            self._calls.add(fragment)
+
+    def _content(self, content: Any) -> None:
+        match content:
+            case str(text) | {"type": "text", "text": str(text)} if text:
+                self._text.append(text)
+                self._deltas.text(text)
+            case {"type": "thinking", "thinking": list(pieces)}:
+                self._think("".join(piece.get("text", "") for piece in pieces))
+            case list():
+                for block in content:
+                    self._content(block)
+
+    def _think(self, thought: str) -> None:
+        if thought:
+            self._thinking.append(thought)
+            self._deltas.thinking(thought)
+
+    def _detail(self, detail: dict[str, Any]) -> None:
+        """A router streams each block of signed reasoning in pieces, and wants it back whole."""
+        last = self._details[-1] if self._details else {}
+        same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+        if not (last and same) or "data" in detail:
+            self._details.append(detail)
+            return
+        for key, value in detail.items():
+            if value:
+                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+
+    def finish(self) -> ModelResponse:
+        if not (self._reason or (self.done and self._began)):
+            raise cut_short()
+        calls = self._calls.finish()
+        if self._reason in _FAULTS or (self._reason == "tool_calls" and not (calls or self._text)):
+            message = f"The response stopped with {self._reason!r} and no usable answer."
+            raise ModelError(message, retryable=True)
+        parts: list[Part] = []
+        if self._thinking or self._details:
+            native = {"field": self._thinking_field, "details": self._details}
+            parts.append(Thinking("".join(self._thinking), {k: v for k, v in native.items() if v}))
+        if text := "".join(self._text + self._refusal):
+            parts.append(Text(text))
+        stop = "refusal" if self._refusal else _STOPS.get(self._reason, "end")
+        return ModelResponse([*parts, *calls], stop, _usage(self._usage))
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    def count(key: str, within: str | None = None) -> int:
+        return int(((usage.get(within) or {}) if within else usage).get(key) or 0)
+
+    prompt = count("prompt_tokens")
+    cost = usage.get("cost")
+    return Usage(
+        input_tokens=prompt,
+        # Some servers count reasoning in the total, and not in the completion.
+        output_tokens=max(count("completion_tokens"), count("total_tokens") - prompt),
+        cache_read_tokens=count("cached_tokens", "prompt_tokens_details")
+        or count("prompt_cache_hit_tokens"),
+        cache_write_tokens=count("cache_write_tokens", "prompt_tokens_details"),
+        reasoning_tokens=count("reasoning_tokens", "completion_tokens_details"),
+        cost_usd=float(cost) if isinstance(cost, int | float) else None,
+    )

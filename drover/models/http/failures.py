@@ -1,0 +1,114 @@
+"""What a provider's failure says, and whether waiting can mend it."""
+
+import email.utils
+import math
+import re
+import ssl
+import time
+from typing import Any
+
+import httpx
+
+from drover_effect import ModelError, dump_json, parse_json, printable
+
+_PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)} - {501, 505})
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credit|funds)|billing_(hard_limit|not_active|error)"
+    r"|credit balance|out of credits",
+    re.IGNORECASE,
+)
+_CALLERS_FAULT = re.compile(
+    r"invalid|authentication|permission|not_found|too_large|context|policy|filter", re.IGNORECASE
+)
+_ADVICE = {
+    401: "Check the API key.",
+    402: "Check the account's credit.",
+    403: "Check that the API key may use this model.",
+    404: "Check the model's name and the base URL.",
+}
+_REQUEST_IDS = ("x-request-id", "request-id", "apim-request-id")
+
+
+def refused(response: httpx.Response, body: bytes) -> ModelError:
+    """The error for a response that is not a success."""
+    status, headers = response.status_code, response.headers
+    try:
+        said = _describe(parse_json(body))
+    except ValueError:
+        said = body.decode(errors="replace")
+    advice = _ADVICE.get(status, "")
+    if response.is_redirect:
+        advice = "Redirects are not followed, so that the key stays here: correct the base URL."
+    retryable = status in _PASSING_STATUSES and not _NO_CREDIT.search(said)
+    if headers.get("x-should-retry") in ("true", "false"):
+        retryable = headers["x-should-retry"] == "true"
+    message = f"HTTP {status}: {_sentence(said or response.reason_phrase)} {advice}".rstrip()
+    return ModelError(message, retryable=retryable, retry_after=_retry_after(headers))
+
+
+def reported(error: Any) -> ModelError:
+    """The error for a failure that a provider reports inside a stream."""
+    said = _describe(error)
+    fields = error if isinstance(error, dict) else {}
+    codes = [str(fields.get(key)) for key in ("code", "status_code", "status", "type")]
+    if status := next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), None):
+        retryable = status in _PASSING_STATUSES
+    else:
+        retryable = not _CALLERS_FAULT.search(" ".join(codes))
+    retryable = retryable and not _NO_CREDIT.search(said)
+    return ModelError(f"The provider reported: {_sentence(said)}", retryable=retryable)
+
+
+def unreachable(error: Exception, origin: str, idle_timeout: float) -> ModelError:
+    """The error for a connection that failed."""
+    if isinstance(error, httpx.ReadTimeout):
+        return ModelError(f"{origin} sent nothing for {idle_timeout:g} s.", retryable=True)
+    causes: list[BaseException] = [error]
+    while len(causes) < 10 and (cause := causes[-1].__cause__ or causes[-1].__context__):
+        causes.append(cause)
+    hopeless = (ssl.SSLCertVerificationError, httpx.LocalProtocolError, httpx.UnsupportedProtocol)
+    said = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return ModelError(
+        f"The connection to {origin} failed: {_sentence(said)}",
+        retryable=not any(isinstance(cause, hopeless) for cause in causes),
+    )
+
+
+def request_id(headers: httpx.Headers) -> str | None:
+    return next((printable(headers[name], 100) for name in _REQUEST_IDS if name in headers), None)
+
+
+def _describe(error: Any) -> str:
+    """The message and code in any of the shapes that servers give their errors."""
+    match error:
+        case [only]:
+            return _describe(only)
+        case {"error": dict() as inner}:
+            return _describe(inner)
+        case {"message": str(message)} | {"error": str(message)} | {"detail": str(message)}:
+            match error:
+                case {"metadata": {"raw": str(upstream)}}:  # A router passes on its provider's.
+                    message = f"{message}: {upstream}"
+            codes = [error.get(key) for key in ("code", "type", "status")]
+            named = dict.fromkeys(code for code in codes if isinstance(code, str) and code)
+            return f"{message} ({', '.join(named)})" if named else message
+        case str():
+            return error
+    return dump_json(error).decode()
+
+
+def _sentence(text: str) -> str:
+    return printable(text).rstrip(".") + "."
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    try:
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        elif ":" in (value := headers.get("retry-after", "")):
+            seconds = email.utils.parsedate_to_datetime(value).timestamp() - time.time()
+        else:
+            seconds = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, seconds) if math.isfinite(seconds) else None

@@ -1,0 +1,87 @@
+"""Connections that belong to an event loop, outlive its runs, and close with it.
+
+httpcore's own pool scans every connection for every request, which is quadratic under load.
+So each transport here has one connection, and the idle ones wait on a stack.
+"""
+
+import contextlib
+import functools
+import ssl
+import time
+import urllib.request
+from collections import defaultdict, deque
+from collections.abc import AsyncGenerator
+
+import anyio
+import httpx
+from anyio.lowlevel import RunVar
+
+KEEP_IDLE_SECONDS = 60.0
+
+_ONE_CONNECTION = httpx.Limits(
+    max_connections=1, max_keepalive_connections=1, keepalive_expiry=KEEP_IDLE_SECONDS
+)
+
+
+class Pool:
+    """The idle connections of one loop, by origin."""
+
+    def __init__(self) -> None:
+        self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
+        self._idle = defaultdict(deque)
+        self._closer = self._close_with_loop()
+
+    @staticmethod
+    async def of_this_loop() -> "Pool":
+        if (pool := _of_loop.get(None)) is None:
+            _of_loop.set(pool := Pool())
+            await anext(pool._closer)
+        return pool
+
+    async def _close_with_loop(self) -> AsyncGenerator[None, None]:
+        # A loop finalises its open generators as it ends. That takes no task to wait for it.
+        try:
+            yield
+        finally:
+            _of_loop.set(None)
+            for idle in self._idle.values():
+                while idle:
+                    await close(idle.pop()[1])
+
+    def take(self, origin: str) -> httpx.AsyncBaseTransport:
+        """The connection used last, which is the likeliest to be open still, or a new one."""
+        idle = self._idle[origin]
+        return idle.pop()[1] if idle else _connect(origin)
+
+    async def give_back(self, origin: str, transport: httpx.AsyncBaseTransport) -> None:
+        idle, now = self._idle[origin], time.monotonic()
+        idle.append((now, transport))
+        while idle and idle[0][0] < now - KEEP_IDLE_SECONDS:
+            await close(idle.popleft()[1])
+
+
+_of_loop: RunVar[Pool | None] = RunVar("drover_http_pool")
+
+
+async def close(transport: httpx.AsyncBaseTransport) -> None:
+    with anyio.CancelScope(shield=True), contextlib.suppress(Exception):
+        await transport.aclose()
+
+
+def _connect(origin: str) -> httpx.AsyncBaseTransport:
+    scheme, _, host = origin.partition("://")
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if proxy and urllib.request.proxy_bypass(host):
+        proxy = None
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return httpx.AsyncHTTPTransport(verify=_tls(scheme), limits=_ONE_CONNECTION, proxy=proxy)
+
+
+@functools.cache
+def _tls(scheme: str) -> ssl.SSLContext:
+    # Loading the certificates takes 20 ms, which plain HTTP need not pay.
+    if scheme == "https":
+        return httpx.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
