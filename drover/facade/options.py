@@ -1,0 +1,129 @@
+"""A run's options: checked and copied at the call, and turned into a `Run` on its loop."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from drover.facade.launch import Launch
+from drover.facade.placement import Place
+from drover.facade.threads import Threads
+from drover.models import resolve_model
+from drover_effect import (
+    AgentSpec,
+    ConfigError,
+    Context,
+    DroverError,
+    Journal,
+    Log,
+    Model,
+    OnApproval,
+    Run,
+    RunContext,
+    RunResult,
+    RunState,
+    Stack,
+    attempt,
+    cut_off,
+)
+
+Services = Mapping[Any, object] | Context | Stack[Any]
+Opening = Callable[[Run], Awaitable[None]]
+
+log = logging.getLogger("drover")
+
+_NO_SERVICES = Context()
+
+
+def require(name: str, value: object, kind: Any, expected: str) -> None:
+    """Refuse an option that is neither `None` nor of its kind. The value may be a secret."""
+    if value is not None and not isinstance(value, kind):
+        raise ConfigError(f"{name} must be {expected}, not {type(value).__name__}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What starting and resuming have in common."""
+
+    spec: AgentSpec[Any, Any]
+    model: Model
+    context: RunContext
+    stack: Stack[Any] | None
+    on_approval: OnApproval | None
+
+    @classmethod
+    def checked(
+        cls,
+        spec: AgentSpec[Any, Any],
+        run_id: str,
+        *,
+        conversation_id: str | None = None,
+        cwd: str | os.PathLike[str] | None,
+        env: Mapping[str, str] | None,
+        meta: Mapping[str, Any] | None,
+        services: Services | None,
+        on_approval: OnApproval | None,
+    ) -> "Options":
+        if not isinstance(spec, AgentSpec):
+            raise ConfigError(f"spec must be an AgentSpec, not {type(spec).__name__}.")
+        require("cwd", cwd, (str, os.PathLike), "a path")
+        require("env", env, Mapping, "a mapping")
+        require("meta", meta, Mapping, "a mapping")
+        require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
+        require("on_approval", on_approval, Callable, "a function")
+        env = dict(env or {})
+        if not all(isinstance(text, str) for pair in env.items() for text in pair):
+            raise ConfigError("The names and values in env must be str.")
+        if cwd is not None and not os.path.isdir(cwd):
+            raise ConfigError(f"cwd {os.fspath(cwd)!r} is not a folder.")
+        services = Context(services) if isinstance(services, Mapping) else services
+        context = RunContext(
+            run_id,
+            spec.id,
+            conversation_id,
+            MappingProxyType(dict(meta or {})),
+            Path(os.getcwd() if cwd is None else os.path.realpath(cwd)),
+            MappingProxyType(env),
+            services if isinstance(services, Context) else _NO_SERVICES,
+        )
+        model = resolve_model(spec.model) if isinstance(spec.model, str) else spec.model
+        return cls(
+            spec, model, context, services if isinstance(services, Stack) else None, on_approval
+        )
+
+    async def attempt(
+        self, launch: Launch, place: Place, state: RunState, store: Log | None, opening: Opening
+    ) -> RunResult[Any]:
+        """Open the services, and take the run as far as it goes."""
+        journal = Journal(state, launch.publish, store)
+        threads = Threads.of_this_loop()
+        run = Run(
+            self.spec,
+            self.context,
+            journal,
+            launch.control,
+            self.model,
+            threads,
+            place,
+            self.on_approval,
+        )
+        if self.stack is None:
+            return await attempt(run, opening)
+        result = None
+        try:
+            with launch.control.cut_unless_pausing() as building:
+                async with self.stack.open() as services:
+                    launch.control.spare(building)
+                    run.context = replace(run.context, services=services)
+                    result = await attempt(run, opening)
+        except Exception as error:
+            if result is None and isinstance(error, DroverError):
+                raise
+            log.error("A service of run %r failed", state.run_id, exc_info=error)
+            if result is None:
+                name = type(error).__name__
+                raise ConfigError(f"A service raised {name}. See the 'drover' logger.") from None
+        return result or cut_off(state.run_id)
