@@ -1,0 +1,51 @@
+site_name: drover
+site_description: A Python SDK for running tool-using LLM agents.
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy]
+
+nav:
+  - Start: index.md
+  - Runs: runs.md
+  - Tools: tools.md
+  - Typed input and output: types.md
+  - Services and layers: services.md
+  - Models: models.md
+  - Testing: testing.md
+  - Limits: limits.md
+  - Speed: speed.md
+  - Architecture: architecture.md
+  - Reference: reference.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            filters: ["!^_", "!^derived$"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            preload_modules: [drover_effect]
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
