@@ -30,7 +30,8 @@ def wheel(folder: Path) -> str:
 
 def git_url(folder: Path) -> str:
     """Gives what is committed, not what is in the work tree."""
-    return f"git+{ROOT.as_uri()}"
+    # The pip that comes with Python 3.11 refuses a git URL with no host.
+    return ROOT.as_uri().replace("file://", "git+file://localhost", 1)
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
