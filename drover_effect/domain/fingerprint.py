@@ -26,7 +26,9 @@ def shape_of(schema: Schema | None) -> Any:
     def bare(node: Schema) -> Schema:
         node = {key: value for key, value in node.items() if key not in _WORDING}
         node.pop("discriminator", None)  # It only repeats the names of definitions.
-        for unordered in ("required", "enum"):
+        if "default" in node:
+            node["default"] = _unordered(node["default"])
+        for unordered in ("required", "enum", "type", "anyOf", "oneOf"):
             if isinstance(node.get(unordered), list):
                 node[unordered] = sorted(node[unordered], key=_canonical)
         if (name := str(node.get("$ref")).removeprefix(_LOCAL)) in definitions:
@@ -39,6 +41,13 @@ def shape_of(schema: Schema | None) -> Any:
     for name in used:  # Grows as definitions refer to further ones.
         shapes.append(rewrite_schema(definitions[name], bare))
     return shapes
+
+
+def _unordered(value: Any) -> Any:
+    """Any array in a default may have been a set, whose order differs between processes."""
+    if isinstance(value, dict):
+        return {key: _unordered(item) for key, item in value.items()}
+    return sorted(map(_unordered, value), key=_canonical) if isinstance(value, list) else value
 
 
 def _canonical(value: Any) -> str:

@@ -1,5 +1,6 @@
 """A spec's input and output types, as the text that a model reads and writes."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -7,16 +8,18 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from drover_effect.domain import limits
 from drover_effect.domain.errors import ConfigError, InputValidationError
-from drover_effect.domain.schemas import Schema, schema_of
+from drover_effect.domain.schemas import Schema, adapter_of, schema_of
 from drover_effect.domain.text import dump_json, parse_json, well_formed, well_formed_json
 from drover_effect.domain.validation import Invalid, validated
 
-_FENCED = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)\r?\n?```[ \t\r]*$", re.DOTALL | re.M | re.I)
+_FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 
 
 def _derive(field: str, annotation: Any) -> tuple[TypeAdapter[Any], Schema]:
+    if isinstance(annotation, dict):  # pydantic would take it for a schema of its own kind.
+        raise ConfigError(f"{field} must be a type, such as a dataclass, not a dict.")
     try:
-        adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+        adapter = adapter_of(annotation)
         return adapter, schema_of(adapter)
     except (PydanticUserError, TypeError, NameError) as error:
         cause = str(error).partition("\n")[0]
@@ -48,9 +51,11 @@ class InputFormat:
             if not isinstance(value, str):
                 raise Invalid(f"expected str, not {type(value).__name__}")
             return value
-        plain = self._adapter.dump_python(
-            validated(self._adapter.validate_python, value), by_alias=True, warnings=False
-        )
+        valid = validated(self._adapter.validate_python, value)
+        try:
+            plain = self._adapter.dump_python(valid, mode="json", by_alias=True, warnings=False)
+        except UnicodeEncodeError:  # It holds a lone surrogate, which `dump_json` mends.
+            plain = self._adapter.dump_python(valid, by_alias=True, warnings=False)
         return plain if isinstance(plain, str) else dump_json(plain).decode()
 
 
@@ -85,9 +90,11 @@ def _wrap(schema: Schema) -> Schema:
 
 def _find_json(text: str) -> tuple[str, Any]:
     """The answer itself or, as models like to write it, its only fenced block."""
-    blocks = _FENCED.findall(text) if text.count("```") == 2 else []
-    source = blocks[0] if blocks else text
+    with contextlib.suppress(ValueError):
+        return text, parse_json(text)
+    if opening := _FENCE.search(text):  # To the last fence, since a string may hold others.
+        text = text[opening.end() :].rpartition("```")[0].strip()
     try:
-        return source, parse_json(source)
+        return text, parse_json(text)
     except ValueError as error:
         raise Invalid(f"it is not JSON ({error})") from None

@@ -1,6 +1,8 @@
 """JSON Schemas: deriving one from a type, and rewriting one node by node."""
 
+import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -21,6 +23,31 @@ class _ForModels(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # It would repeat the field's name, at a price in tokens.
+
+
+def adapter_of(annotation: Any) -> TypeAdapter[Any]:
+    """A type's validator. Raises `NameError` if the type refers to one that is not defined."""
+    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+    if not adapter.pydantic_complete:  # One local class may name another.
+        names = {name: kind for name, kind in enclosing_names().items() if isinstance(kind, type)}
+        adapter.rebuild(_types_namespace=names)
+    return adapter
+
+
+def enclosing_names(function: Any = None) -> dict[str, Any]:
+    """The local names that a postponed annotation may mean.
+
+    They are those of the running functions that enclose `function` or, with none, of them all.
+    """
+    path = getattr(function, "__qualname__", "")
+    names: dict[str, Any] = {}
+    frame: FrameType | None = sys._getframe() if function is None or "<locals>" in path else None
+    while frame:
+        encloses = function is None or path.startswith(f"{frame.f_code.co_qualname}.<locals>.")
+        if encloses and frame.f_locals is not frame.f_globals:
+            names = {**frame.f_locals, **names}
+        frame = frame.f_back
+    return names
 
 
 def schema_of(adapter: TypeAdapter[Any]) -> Schema:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -43,8 +43,9 @@ class AgentSpec(Generic[In, Out]):
     model: str | Model
     system_prompt: str | Callable[[RunContext], str | Awaitable[str]] = ""
     description: str = ""
-    input_type: TypeForm[In] = cast(Any, str)  # noqa: RUF009
-    output_type: TypeForm[Out] = cast(Any, str)  # noqa: RUF009
+    # With these cast to Any, pyright would take a spec's default types to be Any too.
+    input_type: TypeForm[In] = str  # type: ignore[assignment]
+    output_type: TypeForm[Out] = str  # type: ignore[assignment]
     output_retries: int = 2
     tools: Sequence[Callable[..., Any]] = ()
     quota: Quota = field(default_factory=Quota)

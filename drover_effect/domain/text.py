@@ -6,11 +6,17 @@ Python strings may hold lone surrogates, which UTF-8 cannot, and `pydantic_core`
 import dataclasses
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import pydantic_core
+from pydantic import BaseModel
 
 _SURROGATE_ESCAPE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
+# An escaped backslash and a whole pair are matched only so as to be passed over.
+_LONE_ESCAPE = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
 
 
 def well_formed(text: str) -> str:
@@ -23,11 +29,11 @@ def well_formed(text: str) -> str:
 def dump_json(value: Any) -> bytes:
     """Compact JSON. Raises `ValueError` for a value that has none."""
     try:
-        return pydantic_core.to_json(value, inf_nan_mode="strings")
+        return pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
     except ValueError as error:
         if "surrogates not allowed" not in str(error):
             raise
-        return pydantic_core.to_json(_mended(value), inf_nan_mode="strings")
+        return pydantic_core.to_json(_mended(value), inf_nan_mode="strings", fallback=_plain)
 
 
 def parse_json(data: str | bytes) -> Any:
@@ -37,8 +43,8 @@ def parse_json(data: str | bytes) -> Any:
     """
     try:
         return pydantic_core.from_json(data)
-    except ValueError as error:
-        if "surrogate" not in str(error) and "hex escape" not in str(error):
+    except (ValueError, TypeError) as error:  # A str that holds a surrogate is a TypeError.
+        if isinstance(error, ValueError) and not re.search("surrogate|hex escape", str(error)):
             raise
         try:
             return json.loads(data)
@@ -47,13 +53,10 @@ def parse_json(data: str | bytes) -> Any:
 
 
 def well_formed_json(text: str) -> str:
-    """JSON text with no lone surrogate, escaped or not. What is not JSON stays as it is."""
+    """JSON text with no lone surrogate, escaped or not. All else stays as it was written."""
     text = well_formed(text)
     if _SURROGATE_ESCAPE.search(text):
-        try:
-            return dump_json(parse_json(text)).decode()
-        except ValueError:
-            pass
+        return _LONE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
     return text
 
 
@@ -63,15 +66,26 @@ def printable(text: str, limit: int = 1000) -> str:
     return " ".join(line.split()) + ("..." if len(text) > limit else "")
 
 
+def _plain(value: Any) -> Any:
+    """The JSON form of what pydantic does not know: any mapping, and NumPy's values."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(type(value), "tolist"):
+        return value.tolist()
+    raise ValueError(f"a {type(value).__name__} has no JSON form")
+
+
 def _mended(value: Any) -> Any:
     match value:
         case str():
             return well_formed(value)
-        case dict():
+        case Mapping():
             return {_mended(key): _mended(item) for key, item in value.items()}
         case list() | tuple() | set() | frozenset():
             return [_mended(item) for item in value]
+        case BaseModel():
+            return _mended(value.model_dump(by_alias=True))
         case _ if dataclasses.is_dataclass(value):
             return {f.name: _mended(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    plain = pydantic_core.to_jsonable_python(value)
+    plain = pydantic_core.to_jsonable_python(value, fallback=_plain)
     return _mended(plain) if isinstance(plain, str | dict | list) else plain

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Discriminator, TypeAdapter
 
 from drover_effect.domain.errors import ConfigError
-from drover_effect.domain.messages import Message, ToolCall, ToolMessage
+from drover_effect.domain.messages import AssistantMessage, Message, Part, ToolCall, ToolMessage
 from drover_effect.domain.validation import Invalid, validated
 from drover_effect.engine.endings import MAY_HAVE_RUN
 
@@ -28,6 +28,11 @@ def usable_history(history: Iterable[Any]) -> list[Message]:
     messages: list[Message] = []
     results: dict[str, ToolMessage] = {}
     for message in given:
+        if not _is_sound(message):
+            raise ConfigError(
+                "In history, a message's content is text, and an AssistantMessage holds parts: "
+                "AssistantMessage((Text(...),))."
+            )
         if message.role != "tool":
             messages += [*results.values(), message]
             calls = message.calls if message.role == "assistant" else []
@@ -39,6 +44,12 @@ def usable_history(history: Iterable[Any]) -> list[Message]:
         else:
             raise ConfigError(f"history has a result without its call, {message.call_id!r}.")
     return messages + list(results.values())
+
+
+def _is_sound(message: Message) -> bool:
+    if isinstance(message, AssistantMessage):
+        return all(isinstance(part, Part) for part in message.parts)
+    return isinstance(message.content, str)
 
 
 def _lost(call: ToolCall) -> ToolMessage:
