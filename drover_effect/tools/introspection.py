@@ -5,10 +5,16 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable
-from types import FrameType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.schemas import enclosing_names
+from drover_effect.tools.context import RunContext, Service
+
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+# A linter moves these imports under TYPE_CHECKING, since only annotations use them.
+_OURS = {"RunContext": RunContext, "Service": Service}
 
 
 class Unwrapped:
@@ -17,6 +23,7 @@ class Unwrapped:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.bound: set[str] = set()
         self._skipped = 0
+        self._signed: Any = None
         self.layers: list[Any] = [function]
         while (inner := self._peel(self.layers[-1])) is not None:
             self.layers.append(inner)
@@ -35,7 +42,7 @@ class Unwrapped:
     def doc(self) -> str:
         """The outermost docstring, but that of `__call__` before its class's."""
         first = [layer for layer in self._named if getattr(layer, "__name__", "") == "__call__"]
-        return inspect.cleandoc(next((x.__doc__ for x in first + self._named if x.__doc__), ""))
+        return inspect.cleandoc(next(filter(None, map(_written_doc, first + self._named)), ""))
 
     @property
     def _named(self) -> list[Any]:
@@ -45,14 +52,16 @@ class Unwrapped:
 
     def _peel(self, layer: Any) -> Any:
         if isinstance(layer, functools.partial):
-            self._skipped += len(layer.args)
+            self._skipped += 0 if self._signed else len(layer.args)
             self.bound |= layer.keywords.keys()
             return layer.func
         if inspect.ismethod(layer):
-            self._skipped += 1
+            self._skipped += 0 if self._signed else 1
             return layer.__func__
-        if hasattr(layer, "__signature__") or inspect.isclass(layer):
+        if inspect.isclass(layer):
             return None
+        if not self._signed and getattr(layer, "__signature__", None):
+            self._signed = layer  # It speaks for the parameters of all that is inside it.
         if hasattr(layer, "__wrapped__"):
             return layer.__wrapped__
         return None if inspect.isroutine(layer) else layer.__call__
@@ -60,23 +69,24 @@ class Unwrapped:
     @functools.cached_property
     def parameters(self) -> list[inspect.Parameter]:
         """The parameters that a caller may still fill."""
-        every = list(_signature(self._inner).parameters.values())
+        every = list(_signature(self._signed or self._inner).parameters.values())
         self.bound |= {p.name for p in every[: self._skipped] if p.kind in _POSITIONAL}
         return [p for p in every if p.name not in self.bound and p.kind is not p.VAR_POSITIONAL]
 
-    def annotations(self) -> dict[str, Any]:
-        """The open parameters' types, resolved. Raises `NameError` for one that is not defined."""
-        written = {
-            p.name: Any if p.annotation is p.empty else p.annotation for p in self.parameters
-        }
-        holder = SimpleNamespace(__annotations__=written)
+    def annotation(self, parameter: inspect.Parameter) -> Any:
+        """The parameter's type, resolved. Raises `NameError` if it is not defined."""
+        written = Any if parameter.annotation is parameter.empty else parameter.annotation
+        holder = SimpleNamespace(__annotations__={"it": written})
         module = getattr(self._inner, "__globals__", None) or getattr(
             inspect.getmodule(self._inner), "__dict__", {}
         )
-        try:
-            return typing.get_type_hints(holder, module, {}, include_extras=True)
-        except NameError:
-            return typing.get_type_hints(holder, module, _locals_in(module), include_extras=True)
+        names = {name: kind for name, kind in _OURS.items() if name not in module}
+        names |= enclosing_names(self._inner)
+        for method in filter(inspect.ismethod, self.layers):
+            owner = method.__self__ if inspect.isclass(method.__self__) else type(method.__self__)
+            for base in reversed(owner.__mro__):
+                names |= {n: v for n, v in vars(base).items() if inspect.isclass(v)}
+        return typing.get_type_hints(holder, module, names, include_extras=True)["it"]
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -90,20 +100,19 @@ def _has_code(layer: Any) -> bool:
     return inspect.isfunction(layer) or hasattr(layer, "__wrapped__")
 
 
+def _written_doc(layer: Any) -> str:
+    """A dataclass makes up a docstring from its fields, whose defaults may be secrets."""
+    doc: str = layer.__doc__ or ""
+    owner = layer if inspect.isclass(layer) else type(layer)
+    return "" if doc.startswith(f"{owner.__name__}(") else doc
+
+
 def _signature(function: Any) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
+    try:
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
 
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
-
-
-def _locals_in(module: dict[str, Any]) -> dict[str, Any]:
-    """The local names of that module's callers, where a postponed annotation's type may be."""
-    names: dict[str, Any] = {}
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if frame.f_globals is module and frame.f_locals is not module:
-            names = {**frame.f_locals, **names}
-        frame = frame.f_back
-    return names
+            return inspect.signature(function, annotation_format=Format.FORWARDREF)
+        return inspect.signature(function)
+    except ValueError:
+        raise ConfigError(f"{function!r:.80} has no signature. Wrap it in a function.") from None

@@ -64,6 +64,8 @@ class Tool(Generic[P, R]):
                 f"A tool's name is 1 to 64 letters, digits, '_' or '-', not {self.name!r}. "
                 "Give it one with tool(function, name=...)."
             )
+        if not isinstance(self.description, str):
+            raise ConfigError(f"The description of tool {self.name!r} must be text.")
         flags = (
             self.idempotent,
             self.sequential,
@@ -74,6 +76,8 @@ class Tool(Generic[P, R]):
         require_positive(f"The timeout of tool {self.name!r}", self.timeout)
         if self._unwrapped.is_generator:
             raise ConfigError(f"Tool {self.name!r} is a generator. Return its result instead.")
+        # Otherwise `help` and `functools.wraps` would find the docstring of this class.
+        vars(self).update(__name__=self.name, __doc__=self._unwrapped.doc)
         # Local types can only be found now. A method, or a type defined later, waits for the spec.
         if not self._is_unbound:
             with contextlib.suppress(_Undefined):
@@ -92,11 +96,11 @@ class Tool(Generic[P, R]):
 
         drover checks that they are an object with the `required` keys, and no more.
         """
-        return Tool(
-            _require_callable(function), name, description, json_schema=json_schema, **flags
-        )
+        if json_schema is None:
+            raise ConfigError("A tool's JSON Schema must be a dict that describes an object.")
+        return _make(function, name, description, json_schema=json_schema, **flags)
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
     @property
@@ -183,7 +187,13 @@ def tool(
     """
     if function is ...:
         return functools.partial(tool, name=name, description=description, **flags)
-    inner = Unwrapped(_require_callable(function))
+    return _make(function, name, description, **flags)
+
+
+def _make(function: Any, name: str | None, description: str | None, **flags: Any) -> Tool[..., Any]:
+    if not callable(function):
+        raise ConfigError(f"A tool must be a function or another callable, not {function!r:.80}.")
+    inner = Unwrapped(function)
     # A partial or a decorator around a tool must not drop its flags, least of all an approval.
     base = next((layer for layer in inner.layers if isinstance(layer, Tool)), None)
     if name is None:
@@ -194,9 +204,3 @@ def tool(
         return Tool(function, name, description, **flags)
     function = base.function if function is base else function
     return dataclasses.replace(base, function=function, name=name, description=description, **flags)
-
-
-def _require_callable(function: Any) -> Callable[..., Any]:
-    if not callable(function):
-        raise ConfigError(f"A tool must be a function or another callable, not {function!r:.80}.")
-    return function  # type: ignore[no-any-return]
