@@ -2,12 +2,13 @@
 
 import dataclasses
 import inspect
+import itertools
 import re
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import anyio.lowlevel
+from pydantic import BaseModel
 
 from drover_effect import (
     Deltas,
@@ -53,18 +54,20 @@ class ScriptedModel:
     ) -> None:
         self.name = name
         self.requests: list[ModelRequest] = []
-        self._always = replies if callable(replies) else None
-        self._replies = deque(
-            () if callable(replies) else [replies] if isinstance(replies, str) else replies
-        )
+        if callable(replies):
+            replies = itertools.repeat(replies)
+        elif isinstance(replies, str | Mapping | BaseModel) or not isinstance(replies, Iterable):
+            replies = [replies]
+        self._replies = iter(replies)
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
         request = dataclasses.replace(request, messages=list(request.messages), memo={})
         self.requests.append(request)
         await anyio.lowlevel.checkpoint()
-        if not (self._always or self._replies):
-            raise ModelError(f"The script has no reply for request {len(self.requests)}.")
-        reply = self._always or self._replies.popleft()
+        try:
+            reply = next(self._replies)
+        except StopIteration:
+            raise ModelError(f"The script has no reply for request {len(self.requests)}.") from None
         if callable(reply):
             reply = reply(request)
             reply = await reply if inspect.isawaitable(reply) else reply
