@@ -49,13 +49,14 @@ class ChatDecoder:
         if error := event.get("error"):
             raise reported(error)
         if not (choices := event.get("choices")):
-            if event.get("object") == "error":
+            if "error" in (event.get("object"), event.get("type")):
                 raise reported(event)
             return
         choice = choices[0]
         self._began = True
         if reason := choice.get("finish_reason"):
             self._reason = reason.lower()
+            self._usage = usage or choice.get("usage") or self._usage
             if choice.get("error"):
                 raise reported(choice["error"])
         if delta := choice.get("delta"):

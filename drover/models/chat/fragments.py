@@ -1,10 +1,12 @@
 """Joining streamed fragments into tool calls.
 
 The protocol says that `index` tells calls apart. Real servers leave it out, give every call the
-same one, repeat the id or the name in each fragment, or change the id in each.
+same one, repeat the id or the name in each fragment, or change the id in each. Some send `{}`
+ahead of the arguments, the whole of them again at the end, or them under another index.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from drover_effect import ToolCall, dump_json, parse_json
@@ -16,6 +18,14 @@ class _Draft:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: Any = None
+
+    def extend(self, piece: str) -> None:
+        if piece[0] == "{" and self.has_whole_arguments():
+            if self.arguments == ["{}"]:
+                self.arguments.clear()
+            elif piece in ("{}", "".join(self.arguments)):
+                return
+        self.arguments.append(piece)
 
     def has_whole_arguments(self) -> bool:
         if not (self.arguments and self.arguments[-1].rstrip().endswith("}")):
@@ -44,7 +54,7 @@ class CallFragments:
         if name and name != draft.name:
             draft.name += name
         if arguments:
-            draft.arguments.append(arguments)
+            draft.extend(arguments)
         draft.extra = fragment.get("extra_content") or draft.extra
 
     def _draft_for(self, index: Any, id: Any, name: str | None, arguments: str | None) -> _Draft:
@@ -62,6 +72,9 @@ class CallFragments:
         return draft
 
     def finish(self) -> list[ToolCall]:
+        for named, stray in pairwise(self._drafts):
+            if not (named.arguments or stray.name or stray.id):
+                named.arguments, stray.arguments = stray.arguments, []
         calls = []
         for draft in self._drafts:
             arguments = "".join(draft.arguments)

@@ -26,7 +26,8 @@ class Provider:
             api_key = os.environ.get(self.key_variable)
         key = (api_key or "").strip()
         if not key and url == self.base_url:
-            raise ConfigError(f"{self.name}: needs a key. Set {self.key_variable}.")
+            remedy = f"Set {self.key_variable}" if url == own_url else "Pass api_key="
+            raise ConfigError(f"{self.name}: needs a key. {remedy}.")
         if not (key.isascii() and key.isprintable()):
             raise ConfigError(f"The key for {self.name}: has characters that a header cannot hold.")
         return url, key

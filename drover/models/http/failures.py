@@ -98,7 +98,8 @@ def _describe(error: Any) -> str:
 
 
 def _sentence(text: str) -> str:
-    return printable(text).rstrip(".") + "."
+    line = printable(text)
+    return line if line.endswith(".") else f"{line}."
 
 
 def _retry_after(headers: httpx.Headers) -> float | None:

@@ -1,5 +1,6 @@
 """The base of every model that is reached over HTTP."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -7,10 +8,10 @@ import anyio
 import httpx
 
 from drover.models.http.endpoint import Provider, endpoint
-from drover.models.http.failures import request_id, unreachable
+from drover.models.http.failures import refused, request_id, unreachable
 from drover.models.http.pool import Pool, close
 from drover.models.http.streaming import Decoder, read_response
-from drover_effect import Deltas, ModelError, ModelRequest, ModelResponse
+from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse
 
 _CONNECT_SECONDS = 15.0
 _SHORTEST_KEY = 8  # Placeholders such as "x" or "none" also occur in ordinary words.
@@ -38,6 +39,10 @@ class HttpModel(ABC):
         client: httpx.AsyncClient | None = None,
         idle_timeout: float = 300.0,
     ) -> None:
+        if not (isinstance(idle_timeout, int | float) and idle_timeout > 0):
+            raise ConfigError(f"idle_timeout must be a number above zero, not {idle_timeout!r}.")
+        if not isinstance(client, httpx.AsyncClient | None):
+            raise ConfigError(f"client must be an httpx.AsyncClient, not {type(client).__name__}.")
         self.model = model
         self.name = f"{self.provider.name}:{model}"
         base_url, self._key = self.provider.locate(base_url, api_key)
@@ -68,6 +73,8 @@ class HttpModel(ABC):
             if self._client:
                 return await self._exchange(await self._send_on(self._client, body), decoder)
             return await self._exchange_on_pool(body, decoder)
+        except httpx.HTTPStatusError as error:  # From a hook on a user's client.
+            failure = refused(error.response, b"")
         except (httpx.HTTPError, OSError) as error:
             failure = unreachable(error, self._endpoint.origin, self._idle_timeout)
         except ModelError as error:
@@ -75,6 +82,8 @@ class HttpModel(ABC):
         message = f"{self.name}: {failure}"
         if len(self._key) >= _SHORTEST_KEY:  # Some servers quote the key that they refuse.
             message = message.replace(self._key, "[key]")
+            # A long quotation is cut, which may leave the start of the key.
+            message = re.sub(re.escape(self._key[:_SHORTEST_KEY]) + r"\S*\.\.\.", "[key]", message)
         raise ModelError(message, retryable=failure.retryable, retry_after=failure.retry_after)
 
     async def _exchange_on_pool(self, body: bytes, decoder: Decoder) -> ModelResponse:

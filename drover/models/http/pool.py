@@ -16,6 +16,8 @@ import anyio
 import httpx
 from anyio.lowlevel import RunVar
 
+from drover_effect import ConfigError
+
 KEEP_IDLE_SECONDS = 60.0
 
 _ONE_CONNECTION = httpx.Limits(
@@ -76,7 +78,14 @@ def _connect(origin: str) -> httpx.AsyncBaseTransport:
         proxy = None
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
-    return httpx.AsyncHTTPTransport(verify=_tls(scheme), limits=_ONE_CONNECTION, proxy=proxy)
+    tls = _tls(scheme)
+    try:
+        return httpx.AsyncHTTPTransport(verify=tls, limits=_ONE_CONNECTION, proxy=proxy)
+    except (ValueError, ImportError, httpx.InvalidURL):  # Their text may quote its password.
+        raise ConfigError(
+            f"The proxy in {scheme.upper()}_PROXY or ALL_PROXY must look like http://host:port. "
+            "For SOCKS, install httpx[socks]."
+        ) from None
 
 
 @functools.cache

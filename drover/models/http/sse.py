@@ -41,6 +41,8 @@ class EventReader:
                     data.clear()
             elif (line := line.removeprefix(_BOM))[:5] == b"data:":
                 data.append(line[5:].removeprefix(b" "))
+            elif line[:8] == b"error: {":  # llama.cpp's own field.
+                data.append(b'{"error":%b}' % line[7:])
         if rest is not None:
             self._line.append(rest)
         if data or self._line:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import anyio
 import httpx
 
-from drover.models.http.failures import refused
+from drover.models.http.failures import refused, reported
 from drover.models.http.sse import EventReader, too_large
 from drover_effect import ModelError, ModelResponse, limits, parse_json, printable
 
@@ -32,13 +32,17 @@ def cut_short() -> ModelError:
 
 async def read_response(response: httpx.Response, decoder: Decoder) -> ModelResponse:
     """Decode the body, and leave its connection closed or ready for another request."""
-    encoded = "content-encoding" in response.headers
+    # A hook on a user's client may have read the body already.
+    indirect = response.is_stream_consumed or "content-encoding" in response.headers
     chunks: AsyncIterator[bytes] = (
-        response.aiter_bytes() if encoded else aiter(response.stream)  # type: ignore[arg-type]
+        response.aiter_bytes() if indirect else aiter(response.stream)  # type: ignore[arg-type]
     )
     try:
         if not response.is_success:
-            raise refused(response, await _read_up_to(chunks, _ERROR_BODY_BYTES))
+            body = b""
+            with contextlib.suppress(httpx.HTTPError):  # The status is enough to go by.
+                body = await _read_up_to(chunks, _ERROR_BODY_BYTES)
+            raise refused(response, body)
         await _decode(chunks, decoder)
         return decoder.finish()
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -85,7 +89,13 @@ def _decode_whole(body: bytes, decoder: Decoder) -> None:
         raise too_large("The response", limits.STREAM_EVENT_BYTES)
     if body.lstrip()[:1] == b"<":
         raise ModelError("The server answered with a web page. Check the base URL.")
-    decoder.feed(parse_json(body))
+    whole = parse_json(body)
+    if isinstance(whole, list) and len(whole) == 1:  # As Google wraps its errors.
+        whole = whole[0]
+    if isinstance(whole, dict):
+        decoder.feed(whole)
+    if not decoder.done:
+        raise reported(whole)
 
 
 async def _read_up_to(chunks: AsyncIterator[bytes], limit: int) -> bytes:
