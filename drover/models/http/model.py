@@ -9,12 +9,27 @@ import httpx
 
 from drover.models.http.endpoint import Provider, endpoint
 from drover.models.http.failures import refused, request_id, unreachable
-from drover.models.http.pool import Pool, close
+from drover.models.http.pool import Pool
 from drover.models.http.streaming import Decoder, read_response
 from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse
 
 _CONNECT_SECONDS = 15.0
 _SHORTEST_KEY = 8  # Placeholders such as "x" or "none" also occur in ordinary words.
+
+
+class _Body(httpx.AsyncByteStream):
+    """httpx's own is a generator, which an abort in mid-send would leave for trio to warn of."""
+
+    def __init__(self, body: bytes) -> None:
+        self._unsent = [body]
+
+    def __aiter__(self) -> "_Body":
+        return self
+
+    async def __anext__(self) -> bytes:
+        if not self._unsent:
+            raise StopAsyncIteration
+        return self._unsent.pop()
 
 
 class HttpModel(ABC):
@@ -94,18 +109,12 @@ class HttpModel(ABC):
             "POST",
             url,
             headers=headers,
-            stream=httpx.ByteStream(body),
+            stream=_Body(body),
             extensions={"timeout": self._timeouts},
         )
         pool = await Pool.of_this_loop()
-        transport = pool.take(origin)
-        try:
-            response = await self._exchange(await transport.handle_async_request(request), decoder)
-        except BaseException:
-            await close(transport)
-            raise
-        await pool.give_back(origin, transport)
-        return response
+        async with pool.connection(origin) as transport:
+            return await self._exchange(await transport.handle_async_request(request), decoder)
 
     async def _send_on(self, client: httpx.AsyncClient, body: bytes) -> httpx.Response:
         timeout = httpx.Timeout(None, **self._timeouts)

@@ -10,7 +10,7 @@ import ssl
 import time
 import urllib.request
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 
 import anyio
 import httpx
@@ -20,6 +20,8 @@ from drover_effect import ConfigError
 
 KEEP_IDLE_SECONDS = 60.0
 
+_CROWD = 32
+_AT_A_TIME = 4
 _ONE_CONNECTION = httpx.Limits(
     max_connections=1, max_keepalive_connections=1, keepalive_expiry=KEEP_IDLE_SECONDS
 )
@@ -31,6 +33,8 @@ class Pool:
     def __init__(self) -> None:
         self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
+        self._in_use = 0
+        self._turnstile = anyio.Semaphore(_AT_A_TIME, fast_acquire=True)
         self._closer = self._close_with_loop()
 
     @staticmethod
@@ -48,24 +52,35 @@ class Pool:
             _of_loop.set(None)
             for idle in self._idle.values():
                 while idle:
-                    await close(idle.pop()[1])
+                    await _close(idle.pop()[1])
 
-    def take(self, origin: str) -> httpx.AsyncBaseTransport:
+    @contextlib.asynccontextmanager
+    async def connection(self, origin: str) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """The connection used last, which is the likeliest to be open still, or a new one."""
+        if self._in_use >= _CROWD:
+            # A crowd that moves in lockstep sends nothing until all of it is ready, and then
+            # all of it waits. Letting a few through each time round the loop overlaps the two.
+            async with self._turnstile:
+                await anyio.lowlevel.checkpoint()
         idle = self._idle[origin]
-        return idle.pop()[1] if idle else _connect(origin)
-
-    async def give_back(self, origin: str, transport: httpx.AsyncBaseTransport) -> None:
-        idle, now = self._idle[origin], time.monotonic()
-        idle.append((now, transport))
+        transport = idle.pop()[1] if idle else _connect(origin)
+        self._in_use += 1
+        try:
+            yield transport
+        except BaseException:
+            await _close(transport)
+            raise
+        finally:
+            self._in_use -= 1
+        idle.append((now := time.monotonic(), transport))
         while idle and idle[0][0] < now - KEEP_IDLE_SECONDS:
-            await close(idle.popleft()[1])
+            await _close(idle.popleft()[1])
 
 
 _of_loop: RunVar[Pool | None] = RunVar("drover_http_pool")
 
 
-async def close(transport: httpx.AsyncBaseTransport) -> None:
+async def _close(transport: httpx.AsyncBaseTransport) -> None:
     with anyio.CancelScope(shield=True), contextlib.suppress(Exception):
         await transport.aclose()
 
