@@ -12,6 +12,7 @@ from drover_effect.domain.records import ModelResponded, ModelRetried, TurnStart
 from drover_effect.domain.text import well_formed, well_formed_json
 from drover_effect.domain.validation import log
 from drover_effect.engine.run import Run
+from drover_effect.engine.state import RunState
 from drover_effect.ports.model import ModelRequest, ModelResponse
 
 RETRIES = 4
@@ -47,9 +48,18 @@ def _request(run: Run) -> ModelRequest:
     if output is None:
         return ModelRequest(state.system_prompt, state.messages, tools, memo=run.memo)
     prompt = f"{state.system_prompt}\n\n{output.instructions}".lstrip()
-    # Until its last chance, a model that got the answer wrong may need a tool to get it right.
-    force = not tools or 0 < spec.output_retries <= state.rejections
+    force = not tools or _needs_no_more_calls(state, spec.output_retries)
     return ModelRequest(prompt, state.messages, tools, output.schema, force, run.memo)
+
+
+def _needs_no_more_calls(state: RunState, retries: int) -> bool:
+    """Whether to force the schema, which may stop calls. A wrong value may take a call to mend."""
+    if not (state.response and state.rejections):
+        return False
+    has_called = state.turns > state.rejections
+    said = state.response.message
+    answered_in_prose = not said.calls and "{" not in said.text
+    return state.rejections >= retries or (has_called and answered_in_prose)
 
 
 async def _ask(run: Run, request: ModelRequest) -> ModelResponse:

@@ -41,10 +41,7 @@ def test_typed_output_carries_the_tools_result(real_model):
         """Look up one order."""
         return f"Order {order_id} is in locker {locker}."
 
-    # The last retry forces the schema. Given a free one first, this model recites the schema.
-    spec = AgentSpec(
-        id="shop", model=real_model, tools=[find_order], output_type=Location, output_retries=1
-    )
+    spec = AgentSpec(id="shop", model=real_model, tools=[find_order], output_type=Location)
     result = run_agent(spec, "Where is order A17?").result.wait()
 
     assert result.output == Location(locker=locker), (result.error, result.messages)
