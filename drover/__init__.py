@@ -4,8 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from drover.facade.handle import RunHandle
+from drover.facade.resume import resume_agent
 from drover.facade.signal import AbortSignal
 from drover.facade.start import run_agent
+from drover.storage.storage import Storage
 from drover_effect import (
     AgentSpec,
     ApprovalRequested,
@@ -35,6 +37,7 @@ from drover_effect import (
     ModelRequest,
     ModelResponse,
     ModelRetry,
+    NotFoundError,
     OutputRetry,
     OutputValidationError,
     Part,
@@ -43,16 +46,22 @@ from drover_effect import (
     QuotaExceededError,
     Rerun,
     ResumeError,
+    Ruling,
     RunContext,
     RunEnd,
     RunError,
+    RunPage,
     RunPausedError,
     RunResult,
     RunStart,
+    RunStatus,
+    RunSummary,
     Service,
     Stack,
     Status,
     StorageError,
+    StoredEvent,
+    StoredRun,
     Text,
     Thinking,
     ThinkingDelta,
@@ -74,6 +83,8 @@ from drover_effect import (
 if TYPE_CHECKING:
     from drover.models.chat import OpenAIChatModel
     from drover.models.local import LocalModel
+    from drover.storage.memory import MemoryStorage
+    from drover.storage.sqlite.storage import SqliteStorage
 
 __all__ = [
     "AbortSignal",
@@ -100,12 +111,14 @@ __all__ = [
     "InternalError",
     "Layer",
     "LocalModel",
+    "MemoryStorage",
     "Message",
     "Model",
     "ModelError",
     "ModelRequest",
     "ModelResponse",
     "ModelRetry",
+    "NotFoundError",
     "OpenAIChatModel",
     "OutputRetry",
     "OutputValidationError",
@@ -115,17 +128,25 @@ __all__ = [
     "QuotaExceededError",
     "Rerun",
     "ResumeError",
+    "Ruling",
     "RunContext",
     "RunEnd",
     "RunError",
     "RunHandle",
+    "RunPage",
     "RunPausedError",
     "RunResult",
     "RunStart",
+    "RunStatus",
+    "RunSummary",
     "Service",
+    "SqliteStorage",
     "Stack",
     "Status",
+    "Storage",
     "StorageError",
+    "StoredEvent",
+    "StoredRun",
     "Text",
     "Thinking",
     "ThinkingDelta",
@@ -141,12 +162,15 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UserMessage",
+    "resume_agent",
     "run_agent",
     "tool",
 ]
 
 # Adapters are imported on first use, so that a program pays only for its own.
 _ADAPTERS = {
+    "MemoryStorage": "drover.storage.memory",
+    "SqliteStorage": "drover.storage.sqlite.storage",
     "OpenAIChatModel": "drover.models.chat",
     "LocalModel": "drover.models.local",
 }

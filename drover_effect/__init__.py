@@ -22,6 +22,7 @@ from drover_effect.domain.errors import (
     InputValidationError,
     InternalError,
     ModelError,
+    NotFoundError,
     OutputValidationError,
     QuotaExceededError,
     ResumeError,
@@ -47,6 +48,7 @@ from drover_effect.domain.events import (
     TurnStart,
     UsageReport,
 )
+from drover_effect.domain.log import Batch, Entry, RunStatus, Tail
 from drover_effect.domain.messages import (
     AssistantMessage,
     Message,
@@ -61,8 +63,24 @@ from drover_effect.domain.messages import (
 from drover_effect.domain.names import mint, require_id
 from drover_effect.domain.results import RunResult, Status
 from drover_effect.domain.spec import AgentSpec
+from drover_effect.domain.submissions import (
+    Claim,
+    Intent,
+    RunSummary,
+    Snapshot,
+    Submission,
+    new_token,
+)
 from drover_effect.domain.text import dump_json, parse_json, printable, well_formed
 from drover_effect.domain.usage import Quota, Usage
+from drover_effect.durable.codec import storable_meta
+from drover_effect.durable.heartbeat import Heartbeat
+from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
+from drover_effect.durable.ports import StoragePorts
+from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun
+from drover_effect.durable.resuming import not_paused, resume
+from drover_effect.durable.starting import begin_stored
+from drover_effect.durable.stored_log import StoredLog
 from drover_effect.engine.control import Control, Stop
 from drover_effect.engine.endings import cut_off, unstarted
 from drover_effect.engine.history import usable_history
@@ -74,34 +92,44 @@ from drover_effect.engine.run import OnApproval, Run
 from drover_effect.engine.state import RunState
 from drover_effect.layers import Context, Layer, Stack
 from drover_effect.ports.blocking import Blocking
+from drover_effect.ports.ledger import SubmissionLedger
 from drover_effect.ports.model import Deltas, Model, ModelRequest, ModelResponse, ToolDefinition
+from drover_effect.ports.store import ConversationStore
 from drover_effect.ports.tasks import Job, Tasks
+from drover_effect.ports.wake import WakeScheduler
 from drover_effect.tools.context import RunContext, Service
 from drover_effect.tools.tool import Tool, tool
 
 __all__ = [
+    "FORMAT_VERSION",
     "AgentSpec",
     "ApprovalRequested",
     "Approve",
     "AssistantDelta",
     "AssistantMessage",
     "AssistantText",
+    "Batch",
     "Blocking",
     "CancelledError",
+    "Claim",
     "Completed",
     "ConfigError",
     "Context",
     "Control",
     "ConversationBusyError",
+    "ConversationStore",
     "Decision",
     "Deltas",
     "Deny",
     "DroverError",
+    "Entry",
     "ErrorReport",
     "ErrorTag",
     "Event",
     "Failed",
+    "Heartbeat",
     "InputValidationError",
+    "Intent",
     "InternalError",
     "Job",
     "Journal",
@@ -113,7 +141,9 @@ __all__ = [
     "ModelRequest",
     "ModelResponse",
     "ModelRetry",
+    "NotFoundError",
     "OnApproval",
+    "Operations",
     "OutputRetry",
     "OutputValidationError",
     "Part",
@@ -122,20 +152,33 @@ __all__ = [
     "QuotaExceededError",
     "Rerun",
     "ResumeError",
+    "Ruling",
     "Run",
     "RunContext",
     "RunEnd",
     "RunError",
+    "RunPage",
     "RunPausedError",
+    "RunReader",
     "RunResult",
     "RunStart",
     "RunState",
+    "RunStatus",
+    "RunSummary",
     "Service",
+    "Snapshot",
     "Stack",
     "Status",
     "Stop",
     "StopReason",
     "StorageError",
+    "StoragePorts",
+    "StoredEvent",
+    "StoredLog",
+    "StoredRun",
+    "Submission",
+    "SubmissionLedger",
+    "Tail",
     "Tasks",
     "Text",
     "Thinking",
@@ -152,16 +195,23 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UserMessage",
+    "WakeScheduler",
     "attempt",
     "begin",
+    "begin_stored",
     "closing_events",
     "cut_off",
     "dump_json",
     "limits",
     "mint",
+    "new_token",
+    "not_paused",
     "parse_json",
     "printable",
+    "require_cursor",
     "require_id",
+    "resume",
+    "storable_meta",
     "tool",
     "unstarted",
     "usable_history",

@@ -28,6 +28,10 @@ class LoopThread:
                 self._loop = loop
             return self._loop
 
+    @property
+    def has_started(self) -> bool:
+        return self._loop is not None
+
     def _forget(self) -> None:
         # Closing the parent's loop here would unregister the parent's sockets from its poller.
         self._inherited.append(self._loop)

@@ -1,6 +1,7 @@
 """A run's life between its caller and its event loop."""
 
 import atexit
+import contextlib
 import contextvars
 import logging
 import os
@@ -42,20 +43,20 @@ class Launch:
         self.result: RunResult[Any] | None = None
         self.on_event = Notifier()
         self.on_result = Notifier()
+        self.on_finish: list[Callable[[], None]] = []
         self._outcome: RunResult[Any] | None = None
         self._work: Work | None = None
         self._place: Place | None = None
         self._settled = False
         self._placing = threading.Lock()
         self._deadline: float | None = None
-        self._unlisten: Callable[[], None] | None = None
 
     def start(self, work: Work, signal: AbortSignal | None) -> None:
         self._work = work
         self._context = contextvars.copy_context()
         self._place = callers_place()
         if signal:
-            self._unlisten = signal.listen(self.abort)
+            self.on_finish.append(signal.listen(self.abort))
         _unfinished.add(self)
         self._place.start(self, self._context)
 
@@ -79,14 +80,15 @@ class Launch:
             if self._settled and self._place:
                 self._place.call_soon(self.control.enforce)
 
+    def before_awaiting(self) -> None:
+        """End a run whose loop was closed under it, since nothing else will."""
+        if self._place and self._place.is_closed:
+            self.finish()
+
     def before_blocking(self) -> None:
         """Make sure that the run can go on while this thread waits for it."""
-        place = self._place
-        if self.result or place is None:
-            return
-        if place.is_closed:
-            self.finish()
-        elif place.needs_this_thread:
+        self.before_awaiting()
+        if self._place and not self.result and self._place.needs_this_thread:
             with self._placing:
                 moved = None if self._settled else background()
                 if moved is None or moved.needs_this_thread:
@@ -95,7 +97,8 @@ class Launch:
                         "Use `await handle.result`, `async for` or `async with` here."
                     )
                 self._place = moved
-            moved.start(self, self._context)
+            # The first place may still enter its context, and two threads cannot share one.
+            moved.start(self, self._context.copy())
 
     def wait_while_ending(self) -> None:
         """Pause, and wait a bounded time for that."""
@@ -138,9 +141,10 @@ class Launch:
         result = self._outcome or cut_off(self.run_id)
         if result.error and result.status != "cancelled":
             level = logging.ERROR if result.status == "error" else logging.WARNING
-            log.log(level, "Run %r failed: %s", self.run_id, result.error)
-        if self._unlisten:
-            self._unlisten()
+            with contextlib.suppress(Exception):  # A broken handler must not strand the readers.
+                log.log(level, "Run %r failed: %s", self.run_id, result.error)
+        while self.on_finish:
+            self.on_finish.pop()()
         self._work = None
         # The result comes first: whoever has seen `run_end` can read it without blocking.
         self.result = result

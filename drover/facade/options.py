@@ -10,15 +10,16 @@ from typing import Any
 
 from drover.facade.launch import Launch
 from drover.facade.placement import Place
+from drover.facade.signal import AbortSignal
 from drover.facade.threads import Threads
 from drover.models import resolve_model
+from drover.storage.storage import Storage
 from drover_effect import (
     AgentSpec,
     ConfigError,
     Context,
     DroverError,
     Journal,
-    Log,
     Model,
     OnApproval,
     Run,
@@ -28,6 +29,7 @@ from drover_effect import (
     Stack,
     attempt,
     cut_off,
+    storable_meta,
 )
 
 Services = Mapping[Any, object] | Context | Stack[Any]
@@ -53,6 +55,8 @@ class Options:
     context: RunContext
     stack: Stack[Any] | None
     on_approval: OnApproval | None
+    signal: AbortSignal | None
+    storage: Storage | None
 
     @classmethod
     def checked(
@@ -66,6 +70,8 @@ class Options:
         meta: Mapping[str, Any] | None,
         services: Services | None,
         on_approval: OnApproval | None,
+        signal: AbortSignal | None,
+        storage: Storage | None,
     ) -> "Options":
         if not isinstance(spec, AgentSpec):
             raise ConfigError(f"spec must be an AgentSpec, not {type(spec).__name__}.")
@@ -74,6 +80,8 @@ class Options:
         require("meta", meta, Mapping, "a mapping")
         require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
         require("on_approval", on_approval, Callable, "a function")
+        require("signal", signal, AbortSignal, "an AbortSignal")
+        require("storage", storage, Storage, "a Storage, such as SqliteStorage(path)")
         env = dict(env or {})
         if not all(isinstance(text, str) for pair in env.items() for text in pair):
             raise ConfigError("The names and values in env must be str.")
@@ -84,46 +92,58 @@ class Options:
             run_id,
             spec.id,
             conversation_id,
-            MappingProxyType(dict(meta or {})),
+            MappingProxyType(storable_meta(meta) if meta and storage else dict(meta or {})),
             Path(os.getcwd() if cwd is None else os.path.realpath(cwd)),
             MappingProxyType(env),
             services if isinstance(services, Context) else _NO_SERVICES,
         )
         model = resolve_model(spec.model) if isinstance(spec.model, str) else spec.model
-        return cls(
-            spec, model, context, services if isinstance(services, Stack) else None, on_approval
-        )
+        stack = services if isinstance(services, Stack) else None
+        return cls(spec, model, context, stack, on_approval, signal, storage)
 
-    async def attempt(
-        self, launch: Launch, place: Place, state: RunState, store: Log | None, opening: Opening
-    ) -> RunResult[Any]:
-        """Open the services, and take the run as far as it goes."""
-        journal = Journal(state, launch.publish, store)
-        threads = Threads.of_this_loop()
-        run = Run(
-            self.spec,
-            self.context,
-            journal,
-            launch.control,
-            self.model,
-            threads,
-            place,
-            self.on_approval,
-        )
+    def start(self, launch: Launch, opening: Callable[[Run, Any], Awaitable[None]]) -> None:
+        """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
+        storage = self.storage
+        stored = storage.attach(launch.stop) if storage else None
+        if storage and stored:
+            launch.on_finish.append(lambda: storage.detach(stored))
+
+        async def work(launch: Launch, place: Place) -> RunResult[Any]:
+            journal = Journal(RunState(launch.run_id), launch.publish, stored)
+            threads = Threads.of_this_loop()
+            run = Run(
+                self.spec,
+                self.context,
+                journal,
+                launch.control,
+                self.model,
+                threads,
+                place,
+                self.on_approval,
+            )
+            try:
+                return await self._with_services(run, lambda run: opening(run, stored))
+            finally:
+                if stored:
+                    await stored.close()
+
+        launch.start(work, self.signal)
+
+    async def _with_services(self, run: Run, opening: Opening) -> RunResult[Any]:
         if self.stack is None:
             return await attempt(run, opening)
         result = None
         try:
-            with launch.control.cut_unless_pausing() as building:
+            with run.control.cut_unless_pausing() as building:
                 async with self.stack.open() as services:
-                    launch.control.spare(building)
+                    run.control.spare(building)
                     run.context = replace(run.context, services=services)
                     result = await attempt(run, opening)
         except Exception as error:
             if result is None and isinstance(error, DroverError):
                 raise
-            log.error("A service of run %r failed", state.run_id, exc_info=error)
+            log.error("A service of run %r failed", run.state.run_id, exc_info=error)
             if result is None:
                 name = type(error).__name__
                 raise ConfigError(f"A service raised {name}. See the 'drover' logger.") from None
-        return result or cut_off(state.run_id)
+        return result or cut_off(run.state.run_id)

@@ -99,6 +99,10 @@ class ResumeError(DroverError):
     tag = "ResumeError"
 
 
+class NotFoundError(ResumeError, LookupError):
+    """The storage has no such run or conversation."""
+
+
 class ConversationBusyError(DroverError):
     """Another run holds the conversation."""
 

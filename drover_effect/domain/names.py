@@ -11,9 +11,13 @@ def mint(prefix: str) -> str:
     return f"{prefix}_{os.urandom(12).hex()}"
 
 
-def require_id(name: str, value: object) -> str:
-    """Refuse an id that could not safely be stored, logged and put in a URL's segment."""
-    if not (isinstance(value, str) and 0 < len(value) <= limits.ID_CHARS and value.isprintable()):
+def is_id(value: object) -> bool:
+    """Whether this can safely be stored and logged as an id."""
+    return isinstance(value, str) and 0 < len(value) <= limits.ID_CHARS and value.isprintable()
+
+
+def require_id(name: str, value: str) -> str:
+    if not is_id(value):
         raise ConfigError(
             f"{name} must be text of 1 to {limits.ID_CHARS} printable characters, "
             f"not {value!r:.80}."

@@ -13,7 +13,7 @@ from drover_effect.engine.endings import MAY_HAVE_RUN
 
 
 @functools.cache
-def _messages() -> TypeAdapter[list[Message]]:
+def message_list() -> TypeAdapter[list[Message]]:
     return TypeAdapter(list[Annotated[Message, Discriminator("role")]])
 
 
@@ -22,7 +22,7 @@ def usable_history(history: Iterable[Any]) -> list[Message]:
     given = list(history)
     if not all(isinstance(message, Message) for message in given):
         try:
-            given = validated(_messages().validate_python, given)
+            given = validated(message_list().validate_python, given)
         except Invalid as reason:
             raise ConfigError(f"history must be a list of messages: {reason}") from None
     messages: list[Message] = []

@@ -51,6 +51,10 @@ class Journal:
             for event in events:
                 self._publish(event)
 
+    def carry(self, records: list[Record]) -> None:
+        """Write these too. They are in the state already, and are no news to readers."""
+        self._records += records
+
     async def commit(self) -> None:
         """Return once all that was added is stored. After one failure, nothing more is written."""
         if not (self._log and self._writing):

@@ -55,7 +55,7 @@ async def attempt(run: Run, open_run: Callable[[Run], Awaitable[None]]) -> RunRe
         end = await _take_steps(run)
     except anyio.get_cancelled_exc_class():
         # Not by a stop, which ends a wait quietly: the program is taking its tasks down.
-        run.control.request("abandon")
+        run.control.request("abandon" if run.state.start else "abort")
         end = stopped(run.control.stop or "abandon", run.spec.quota)
     except Exception as error:
         end = failed(error)

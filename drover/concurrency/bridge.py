@@ -1,0 +1,56 @@
+"""The one loop on which asyncio-only libraries live, so that any loop or thread can use them.
+
+No user code runs there, so it is always safe to block on it.
+"""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import anyio
+
+from drover.concurrency.loop_thread import LoopThread
+from drover.concurrency.notifier import Notifier
+
+T = TypeVar("T")
+
+_thread = LoopThread("drover-bridge")
+
+
+def is_running() -> bool:
+    return _thread.has_started
+
+
+def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    """Start `coroutine` on the bridge."""
+    return asyncio.run_coroutine_threadsafe(coroutine, _thread.loop)
+
+
+async def call(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run `coroutine` on the bridge. If the caller is cancelled, it finishes all the same."""
+    if asyncio._get_running_loop() is _thread.loop:
+        return await coroutine
+    await _until_done(future := submit(coroutine))
+    return future.result()
+
+
+async def outcome_regardless(future: Future[T]) -> T:
+    """Wait for another thread's write. A cancellation takes effect only after it."""
+    cancelled = None
+    with anyio.CancelScope(shield=True):
+        while not future.done():
+            try:
+                await _until_done(future)
+            except asyncio.CancelledError:  # `Task.cancel` goes through a shield.
+                cancelled = asyncio.current_task()
+    if cancelled:
+        cancelled.uncancel()
+        cancelled.cancel()
+    return future.result()
+
+
+async def _until_done(future: Future[Any]) -> None:
+    done = Notifier()
+    future.add_done_callback(lambda _: done.notify())
+    await done.wait(future.done)

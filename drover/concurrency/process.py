@@ -1,0 +1,60 @@
+"""Keeping process-bound resources right across `fork` and exit."""
+
+import atexit
+import contextlib
+import os
+import threading
+import weakref
+
+
+class ProcessBound:
+    """Override what applies. No instance is made or forked twice at once."""
+
+    def __init__(self) -> None:
+        with _registering:
+            _bound.add(self)
+
+    def before_fork(self) -> None:
+        """Come to rest, and stay so until `after_fork`."""
+
+    def after_fork(self, in_child: bool) -> None: ...
+
+    def at_exit(self) -> None:
+        """Called once unfinished runs have paused."""
+
+
+_bound: weakref.WeakSet[ProcessBound] = weakref.WeakSet()
+_registering = threading.RLock()
+_resting: list[ProcessBound] = []
+
+
+def _before_fork() -> None:
+    _registering.acquire()
+    for resource in list(_bound):
+        resource.before_fork()
+        _resting.append(resource)
+
+
+def _after_fork(in_child: bool) -> None:
+    global _registering
+    while _resting:
+        _resting.pop().after_fork(in_child)
+    if in_child:
+        _registering = threading.RLock()
+    else:
+        _registering.release()
+
+
+@atexit.register  # Before the facade registers its own, and so run after that.
+def _at_exit() -> None:
+    for resource in list(_bound):
+        with contextlib.suppress(Exception):
+            resource.at_exit()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(in_child=False),
+        after_in_child=lambda: _after_fork(in_child=True),
+    )

@@ -1,0 +1,30 @@
+"""Telling whether the holder of a claim is still there."""
+
+from typing import Protocol
+
+
+class Owners(Protocol):
+    """A token is held from before its claim is written until after the claim has ended."""
+
+    def hold(self, token: int) -> None: ...
+
+    def drop(self, token: int) -> None:
+        """Does nothing if this process does not hold the token."""
+
+    def is_held(self, token: int) -> bool: ...
+
+
+class LocalOwners:
+    """For a database that only this process can reach."""
+
+    def __init__(self) -> None:
+        self._held: set[int] = set()
+
+    def hold(self, token: int) -> None:
+        self._held.add(token)
+
+    def drop(self, token: int) -> None:
+        self._held.discard(token)
+
+    def is_held(self, token: int) -> bool:
+        return token in self._held

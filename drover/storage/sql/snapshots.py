@@ -1,0 +1,104 @@
+"""Reading runs, with the status that they really have: a dead owner's run is not running."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from drover.storage.sql.database import Row, Sql
+from drover.storage.sql.owners import Owners
+from drover_effect import RunStatus, RunSummary, Snapshot
+
+KEY_OF = "(SELECT key FROM conversations WHERE conversation_id = ?)"
+
+_SELECT = """
+    SELECT r.sequence, r.status, c.token, c.lease_until, r.payload, r.run_id, c.conversation_id,
+        r.agent_id, r.created_at, r.updated_at, r.intent, r.epoch, r.first_position,
+        CASE WHEN r.status = 'running' THEN c.position ELSE r.last_position END
+    FROM runs r JOIN conversations c ON c.key = r.conversation
+"""
+_STORED_AS: dict[str, tuple[str, ...]] = {
+    "queued": ("queued", "waiting", "running"),
+    "paused": ("paused", "running"),
+}
+_EVERY = ("queued", "running", "paused", "success", "error", "cancelled", "quota")
+_NEWEST = (1 << 63) - 1
+
+
+class Snapshots:
+    def __init__(self, sql: Sql, owners: Owners) -> None:
+        self._sql = sql
+        self._owners = owners
+
+    async def where(self, condition: str, *parameters: object) -> list[Snapshot]:
+        rows = await self._sql.all(f"{_SELECT} WHERE {condition}", *parameters)
+        return [found for row in rows if (found := await self._snapshot(row))]
+
+    async def of_run(self, run_id: str) -> Snapshot | None:
+        return next(iter(await self.where("r.run_id = ?", run_id)), None)
+
+    async def unsettled_in(self, conversation_id: str) -> Snapshot | None:
+        """The run whose turn it is."""
+        condition = f"r.conversation = {KEY_OF} AND r.status IN ('queued', 'running', 'paused')"
+        return next(iter(await self.where(condition, conversation_id)), None)
+
+    async def scan(
+        self,
+        statuses: Sequence[RunStatus] | None,
+        conversation_id: str | None,
+        before: int | None,
+        limit: int,
+    ) -> list[Snapshot]:
+        before = _NEWEST if before is None else before
+        if statuses is None and conversation_id is None:
+            return await self.where(
+                "r.sequence < ? ORDER BY r.sequence DESC LIMIT ?", before, limit
+            )
+        wanted = _EVERY if statuses is None else statuses
+        found: dict[int, Snapshot] = {}
+        # One pass down the index for each stored status, so the cost follows `limit` alone.
+        for stored in {name for status in wanted for name in _STORED_AS.get(status, (status,))}:
+            for snapshot in await self._newest(stored, wanted, conversation_id, before, limit):
+                found[snapshot.sequence] = snapshot
+        return [found[sequence] for sequence in sorted(found, reverse=True)[:limit]]
+
+    async def _newest(
+        self,
+        stored: str,
+        wanted: Sequence[str],
+        conversation_id: str | None,
+        before: int,
+        limit: int,
+    ) -> list[Snapshot]:
+        within, key = (
+            (f"r.conversation = {KEY_OF} AND", [conversation_id]) if conversation_id else ("", [])
+        )
+        condition = f"{within} r.status = ? AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?"
+        found: list[Snapshot] = []
+        while len(found) < limit:
+            page = await self.where(condition, *key, stored, before, limit)
+            found += [snapshot for snapshot in page if snapshot.run.status in wanted]
+            if len(page) < limit:
+                break
+            before = page[-1].sequence
+        return found
+
+    async def _snapshot(self, row: Row) -> Snapshot | None:
+        status: Any
+        sequence, status, token, lease_until, payload, *summary = row[:10]
+        if status == "running" and not await self._holds(token, lease_until):
+            # The owner may have finished, and let go, since the row was read.
+            again = await self._sql.all(f"{_SELECT} WHERE r.sequence = ?", sequence)
+            if not again or again[0] != row:
+                return await self._snapshot(again[0]) if again else None
+            status = "paused" if payload is None else "queued"
+        run_id, conversation_id, agent_id, created_at, updated_at = summary
+        status = "queued" if status == "waiting" else status
+        run = RunSummary(run_id, conversation_id, agent_id, status, created_at, updated_at)
+        intent, epoch, first, last = row[10:]
+        if last is None or last < first:  # Its first entry has a place, and is not there yet.
+            first = last = None
+        return Snapshot(run, sequence, payload, intent, epoch, first, last)
+
+    async def _holds(self, token: int | None, lease_until: float | None) -> bool:
+        if token is None or not self._owners.is_held(token):
+            return False
+        return lease_until is None or lease_until > await self._sql.now()

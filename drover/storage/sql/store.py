@@ -1,0 +1,97 @@
+"""The `ConversationStore` port, in SQL."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from drover.storage.sql.database import Row, Sql
+from drover.storage.sql.snapshots import KEY_OF, Snapshots
+from drover.storage.sql.writes import Writes, append
+from drover.storage.wake import LocalWake
+from drover_effect import Batch, Claim, ConversationBusyError, Entry, Snapshot, Tail
+
+_POLL_SECONDS = 0.1  # For what other processes append.
+
+
+class SqlStore:
+    def __init__(self, writes: Writes) -> None:
+        self._writes = writes
+        self._database = writes.database
+
+    async def append(self, claim: Claim, batch: Batch) -> None:
+        await self._writes.commit(claim, batch, lambda sql: append(sql, claim, batch))
+
+    async def read(self, conversation_id: str, after: int, limit: int) -> list[Entry]:
+        return await self._entries(
+            f"""SELECT position, digest, body FROM entries
+            WHERE conversation = {KEY_OF} AND position > ? ORDER BY position LIMIT ?""",
+            *(conversation_id, after, limit),
+        )
+
+    async def observe(
+        self, conversation_id: str, after: int, limit: int, timeout: float
+    ) -> list[Entry]:
+        watcher = self._writes.watchers.setdefault(conversation_id, LocalWake())
+        deadline = anyio.current_time() + timeout
+        while True:
+            seen = watcher.hints
+            entries = await self.read(conversation_id, after, limit)
+            if entries or (left := deadline - anyio.current_time()) <= 0:
+                return entries
+            if watcher.hints == seen:
+                await watcher.wait(min(left, _POLL_SECONDS))
+
+    async def tail(self, conversation_id: str) -> Tail | None:
+        rows = await self._rows(
+            "SELECT position, digest FROM conversations WHERE conversation_id = ?", conversation_id
+        )
+        return Tail(*rows[0]) if rows else None
+
+    async def export(self, conversation_id: str) -> list[Entry]:
+        return await self.read(conversation_id, 0, 1 << 62)
+
+    async def save_checkpoint(self, conversation_id: str, checkpoint: Entry) -> None:
+        await self._database.write(
+            lambda sql: sql.all(
+                """INSERT INTO checkpoints SELECT key, ?, ?, ? FROM conversations
+                WHERE conversation_id = ? ON CONFLICT (conversation) DO UPDATE
+                SET position = excluded.position, digest = excluded.digest, body = excluded.body""",
+                *(checkpoint.tail.position, checkpoint.tail.digest, checkpoint.body),
+                conversation_id,
+            )
+        )
+
+    async def checkpoint(self, conversation_id: str) -> Entry | None:
+        found = await self._entries(
+            f"""SELECT position, digest, checkpoints.body FROM checkpoints
+            JOIN entries USING (conversation, position, digest) WHERE conversation = {KEY_OF}""",
+            conversation_id,
+        )
+        return found[0] if found else None
+
+    async def delete(self, conversation_id: str) -> bool:
+        async def delete(sql: Sql) -> bool:
+            if holder := await Snapshots(sql, self._writes.owners).unsettled_in(conversation_id):
+                raise held_by(holder)
+            for table in ("entries", "checkpoints", "runs"):
+                await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
+            statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"
+            return bool(await sql.all(statement, conversation_id))
+
+        return await self._database.write(delete)
+
+    async def _rows(self, statement: str, *parameters: object) -> Sequence[Row]:
+        return await self._database.read(lambda sql: sql.all(statement, *parameters))
+
+    async def _entries(self, statement: str, *parameters: object) -> list[Entry]:
+        rows = await self._rows(statement, *parameters)
+        return [Entry(Tail(position, digest), body) for position, digest, body in rows]
+
+
+def held_by(holder: Snapshot) -> ConversationBusyError:
+    run = holder.run
+    advice = "Resume or cancel it" if run.status == "paused" else "Wait for it, or cancel it,"
+    return ConversationBusyError(
+        f"Conversation {run.conversation_id!r} is held by run {run.run_id!r}, which is "
+        f"{run.status}. {advice} first."
+    )

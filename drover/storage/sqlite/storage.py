@@ -1,0 +1,90 @@
+"""`SqliteStorage`."""
+
+import os
+import weakref
+from collections.abc import Callable
+from typing import TypeVar
+
+from drover.concurrency import bridge
+from drover.concurrency.process import ProcessBound
+from drover.storage.sql import sql_ports
+from drover.storage.sql.database import Operation
+from drover.storage.sqlite.connection import translated
+from drover.storage.sqlite.locks import FileOwners
+from drover.storage.sqlite.reader import Reader
+from drover.storage.sqlite.writer import Writer
+from drover.storage.storage import Storage
+from drover_effect import ConfigError, Intent, StoredLog
+
+T = TypeVar("T")
+
+
+class SqliteStorage(Storage):
+    """Runs in a file on a local disk, which any number of processes may share (class P).
+
+    The file is made on first use, and only its owner can read it.
+
+    Args:
+        path: The file. Its folder must exist.
+        busy_timeout: Seconds to wait while another connection has the file locked.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, busy_timeout: float = 10.0) -> None:
+        if os.fspath(path) in ("", ":memory:"):
+            raise ConfigError(
+                "SqliteStorage needs a file. To keep runs in memory: MemoryStorage()."
+            )
+        self.path = os.path.realpath(os.path.expanduser(path))
+        self._file = _File(self.path, busy_timeout)
+        super().__init__(sql_ports(self._file, FileOwners(self.path)))
+
+    def attach(self, stop: Callable[[Intent], None]) -> StoredLog:
+        self._file.writer.start()  # Python 3.12 starts no thread once the program is exiting.
+        return super().attach(stop)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __repr__(self) -> str:
+        return f"SqliteStorage({self.path!r})"
+
+
+class _File(ProcessBound):
+    """The file as a `Database`. SQLite forbids carrying an open connection across a fork."""
+
+    def __init__(self, path: str, busy_timeout: float) -> None:
+        self._path = path
+        self.writer = Writer(path, busy_timeout)
+        self._reader = Reader(path, busy_timeout)
+        weakref.finalize(self, _let_go, self.writer, self._reader).atexit = False
+        super().__init__()
+
+    async def write(self, operation: Operation[T]) -> T:
+        with translated(self._path):
+            return await bridge.outcome_regardless(self.writer.submit(operation))
+
+    async def read(self, operation: Operation[T]) -> T:
+        with translated(self._path):
+            return await bridge.call(operation(self._reader))
+
+    def before_fork(self) -> None:
+        self._reader.shut()
+        self.writer.shut()
+
+    def after_fork(self, in_child: bool) -> None:
+        self.writer.unshut(in_child)
+        self._reader.unshut(in_child)
+
+    def close(self) -> None:
+        """The last connection to close folds the write-ahead log into the file."""
+        self.before_fork()
+        self.after_fork(in_child=False)
+        self.writer.retire()
+
+    at_exit = close
+
+
+def _let_go(writer: Writer, reader: Reader) -> None:
+    """The garbage collector may call this on any thread, so it must not wait."""
+    writer.retire()
+    reader.retire()

@@ -1,0 +1,69 @@
+"""A stored run as the ledger sees it: an obligation, and the right to work on it."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+
+from drover_effect.domain.log import RunStatus
+
+Intent = Literal["abort", "pause"]
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Work to admit. One with a `payload` is for a scheduler; one without is its caller's."""
+
+    run_id: str
+    conversation_id: str
+    agent_id: str
+    payload: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    """A stored run. Times are seconds since the epoch, and `updated_at` is of the status."""
+
+    run_id: str
+    conversation_id: str
+    agent_id: str
+    status: RunStatus
+    created_at: float
+    updated_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """All that the ledger knows of a run, which is what recovery starts from.
+
+    Attributes:
+        sequence: The order of admission.
+        epoch: How many claims its conversation had seen when it was last claimed.
+        first_position: The entry that holds its input. `None` until that is in the log.
+        last_position: Its last entry so far.
+    """
+
+    run: RunSummary
+    sequence: int
+    payload: bytes | None
+    intent: Intent | None
+    epoch: int
+    first_position: int | None
+    last_position: int | None
+
+
+def new_token() -> int:
+    return int.from_bytes(os.urandom(8)) >> 2
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One attempt's right to write. A later claim opens a new epoch, and voids this one's token.
+
+    The claimant mints the token, so it can release a claim whose confirmation was lost. `lease`
+    is in seconds; without one the claim lasts while its process does, where storage can tell.
+    """
+
+    run_id: str
+    conversation_id: str
+    lease: float | None = None
+    token: int = field(default_factory=new_token, repr=False)

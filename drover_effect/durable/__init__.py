@@ -1,0 +1,1 @@
+"""Stored runs: writing them, reading them back, and carrying them on."""

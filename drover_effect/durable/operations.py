@@ -1,0 +1,160 @@
+"""What an application can do with stored runs, with no spec at hand."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import anyio
+
+from drover_effect.domain.decisions import Decision
+from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError
+from drover_effect.domain.log import RunStatus, Tail
+from drover_effect.domain.names import is_id, require_id
+from drover_effect.domain.records import Record
+from drover_effect.domain.submissions import RunSummary, Snapshot
+from drover_effect.domain.text import parse_json
+from drover_effect.durable.ports import StoragePorts
+from drover_effect.durable.reading import RunReader, StoredRun
+from drover_effect.durable.replay import Replay
+from drover_effect.durable.resuming import not_paused, records_for, reopen
+from drover_effect.durable.stored_log import StoredLog
+from drover_effect.engine.endings import aborted, closing_records
+from drover_effect.engine.state import RunState
+
+FORMAT_VERSION = 1
+"""Of the records, and of the tables that hold them."""
+
+LARGEST_PAGE = 1000
+_STATUSES = [status for literal in get_args(RunStatus) for status in get_args(literal)]
+_PATIENCE_SECONDS = 10.0
+_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class RunPage:
+    """Runs, newest first. Pass `cursor` to get the next page; it is `None` on the last."""
+
+    runs: list[RunSummary]
+    cursor: int | None
+
+
+class Operations:
+    """The async forms, as `storage.aio`. A missing run or conversation is a `NotFoundError`."""
+
+    def __init__(self, ports: StoragePorts) -> None:
+        self._ports = ports
+
+    async def list_runs(
+        self,
+        status: RunStatus | Sequence[RunStatus] | None = None,
+        *,
+        conversation_id: str | None = None,
+        cursor: int | None = None,
+        limit: int = 100,
+    ) -> RunPage:
+        """One page of the runs with a status, or with any of several."""
+        statuses = [status] if isinstance(status, str) else status
+        if any(status not in _STATUSES for status in statuses or ()):
+            raise ConfigError(f"A status is one of {', '.join(_STATUSES)}; not {status!r:.100}.")
+        if not (isinstance(limit, int) and 0 < limit <= LARGEST_PAGE):
+            raise ConfigError(f"limit must be from 1 to {LARGEST_PAGE}, not {limit!r:.100}.")
+        if conversation_id is not None:
+            require_id("conversation_id", conversation_id)
+        before = None if cursor is None else require_cursor(cursor)
+        found = await self._ports.ledger.scan(
+            statuses, conversation_id=conversation_id, before=before, limit=limit + 1
+        )
+        more = found[limit - 1].sequence if len(found) > limit else None
+        return RunPage([snapshot.run for snapshot in found[:limit]], more)
+
+    async def get_run(self, run_id: str) -> StoredRun:
+        """A run with its pending calls, its decisions and its stored events."""
+        return await RunReader(self._ports, run_id).whole()
+
+    async def decide(
+        self, run_id: str, decisions: Mapping[str, Decision], *, by: str | None = None
+    ) -> None:
+        """Record decisions on pending calls, by `call_id`, for the next resume to apply.
+
+        `by` says who decided. If the run is still finishing other calls, this waits up to 10
+        seconds for it to pause. Raises `ResumeError`, and records nothing, if any does not fit.
+        """
+        if not (isinstance(decisions, Mapping) and decisions):
+            raise ConfigError("decisions must map at least one call_id to a decision.")
+        by = None if by is None else require_id("by", by)
+        refusal = await self._amend(run_id, lambda state: records_for(state, decisions, by))
+        if refusal:
+            raise not_paused(run_id, refusal.run.status)
+
+    async def cancel_run(self, run_id: str) -> RunSummary:
+        """Abort a run in any process, or a paused one. Does nothing to one that has settled.
+
+        Waits up to 10 seconds for its owner. If the status is still `running`, the request stands.
+        """
+        await self._ports.find(run_id)
+        await self._ports.ledger.request(run_id, "abort")
+        await self._ports.wake.notify()
+        await self._amend(run_id, lambda state: closing_records(state, aborted()))
+        return (await self._ports.find(run_id)).run
+
+    async def pause_run(self, run_id: str) -> None:
+        """Ask a run in any process to pause. Does not wait for that."""
+        await self._ports.find(run_id)
+        await self._ports.ledger.request(run_id, "pause")
+        await self._ports.wake.notify()
+
+    async def export_conversation(self, conversation_id: str) -> dict[str, Any]:
+        """Every record of a conversation, as plain JSON, checked against the log's digests."""
+        store = self._ports.store
+        tail = await store.tail(conversation_id) if is_id(conversation_id) else None
+        if tail is None:
+            raise NotFoundError(f"There is no conversation {conversation_id!r:.100}.")
+        replay, records = Replay(store, conversation_id, Tail()), []
+        for entry in await store.export(conversation_id):
+            replay.take(entry)
+            records += parse_json(entry.body)
+        if replay.tail.position < tail.position:
+            raise replay.damaged("is missing")
+        return {"format": FORMAT_VERSION, "conversation_id": conversation_id, "records": records}
+
+    async def delete_conversation(self, conversation_id: str) -> bool:
+        """Remove a conversation and its runs for good, and say whether there was one.
+
+        Raises `ConversationBusyError` if a run is unsettled: cancel that first.
+        """
+        return is_id(conversation_id) and await self._ports.store.delete(conversation_id)
+
+    async def _amend(
+        self, run_id: str, change: Callable[[RunState], list[Record]]
+    ) -> Snapshot | None:
+        """Add to a run's log once it is paused. Gives the run instead if it does not pause."""
+        deadline = anyio.current_time() + _PATIENCE_SECONDS
+        while True:
+            snapshot = await self._ports.find(run_id)
+            if snapshot.run.status == "paused" and await self._try_to_amend(snapshot, change):
+                return None
+            if snapshot.run.status not in ("paused", "running") or anyio.current_time() > deadline:
+                return snapshot
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def _try_to_amend(
+        self, snapshot: Snapshot, change: Callable[[RunState], list[Record]]
+    ) -> bool:
+        log, state = StoredLog(self._ports), RunState(snapshot.run.run_id)
+        recovery = await reopen(
+            log, snapshot, await Replay.of_run(log.ports.store, snapshot), state
+        )
+        records = recovery + change(state)
+        try:
+            await log.write(records, stays_paused=True)
+        except ResumeError:  # Someone else wrote first.
+            return False
+        finally:
+            await log.close()
+        return True
+
+
+def require_cursor(cursor: object) -> int:
+    if not (isinstance(cursor, int) and 0 <= cursor < 1 << 63):
+        raise ConfigError(f"A cursor is a whole number that drover gave, not {cursor!r:.100}.")
+    return cursor

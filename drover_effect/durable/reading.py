@@ -1,0 +1,143 @@
+"""A stored run as an application sees it, with no spec at hand."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from drover_effect.domain.decisions import PendingCall
+from drover_effect.domain.errors import RunError
+from drover_effect.domain.events import Event
+from drover_effect.domain.messages import Message
+from drover_effect.domain.records import CallDecided, Record, RunEnded, Verdict
+from drover_effect.domain.submissions import RunSummary, Snapshot
+from drover_effect.domain.text import parse_json
+from drover_effect.domain.usage import Usage
+from drover_effect.durable.ports import StoragePorts
+from drover_effect.durable.replay import Replay, lost_ending
+from drover_effect.durable.stored_log import storage_faults
+from drover_effect.engine.endings import aborted
+from drover_effect.engine.projection import closing_events, project
+from drover_effect.engine.state import RunState
+
+_EVENTS_PER_ENTRY = 1 << 20
+_LOOK_AGAIN_SECONDS = 0.5  # An owner that dies writes nothing to wait for.
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEvent:
+    """An event, and its place in the log. Cursors grow, but not one at a time."""
+
+    cursor: int
+    event: Event
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A decision on a call, and who made it."""
+
+    call_id: str
+    tool_name: str
+    verdict: Verdict
+    by: str | None
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun(RunSummary):
+    """A run in full. `output` is plain JSON, and `messages` are this run's only."""
+
+    input: str
+    meta: dict[str, Any]
+    output: Any
+    final_text: str
+    error: RunError | None
+    pending: list[PendingCall]
+    turns: int
+    usage: Usage
+    decisions: list[Ruling]
+    accepted_drift: list[str]
+    messages: list[Message] = field(repr=False)
+    events: list[StoredEvent] = field(repr=False)
+
+
+class RunReader:
+    """Folds one run's records as they are stored, and gives the events past a cursor."""
+
+    def __init__(self, ports: StoragePorts, run_id: str, after: int = 0) -> None:
+        self._ports = ports
+        self._after = after
+        self._state = RunState(run_id)
+        self._replay: Replay | None = None
+        self._snapshot: Snapshot | None = None
+        self._decisions: list[Ruling] = []
+        self._drift: list[str] = []
+        self._at_rest = False
+
+    async def whole(self) -> StoredRun:
+        """The run as it is now."""
+        with storage_faults():
+            events = await self._catch_up()
+        assert self._snapshot
+        summary, state = self._snapshot.run, self._state
+        end = state.end or RunEnded("paused")
+        result = state.result(end)
+        output = result.final_text if end.output is None else parse_json(end.output)
+        return StoredRun(
+            **asdict(summary),
+            input=state.start.input if state.start else "",
+            meta=state.start.meta if state.start else {},
+            output=output if end.status == "success" else None,
+            final_text=result.final_text,
+            error=result.error,
+            pending=result.pending,
+            turns=result.turns,
+            usage=result.usage,
+            decisions=self._decisions,
+            accepted_drift=self._drift,
+            messages=result.messages,
+            events=events,
+        )
+
+    async def more(self) -> list[StoredEvent]:
+        """Wait for further events. There are none once the run has ended or paused."""
+        with storage_faults():
+            while not self._at_rest:
+                if self._snapshot:
+                    position = self._replay.tail.position if self._replay else 1 << 62
+                    conversation_id = self._snapshot.run.conversation_id
+                    await self._ports.store.observe(
+                        conversation_id, position, 1, _LOOK_AGAIN_SECONDS
+                    )
+                if events := await self._catch_up():
+                    return events
+        return []
+
+    async def _catch_up(self) -> list[StoredEvent]:
+        snapshot = self._snapshot = await self._ports.find(self._state.run_id)
+        self._at_rest = snapshot.run.status not in ("queued", "running")
+        if snapshot.first_position is None:  # It has not begun, and if at rest it never will.
+            return self._events(1, [aborted()]) if snapshot.run.status == "cancelled" else []
+        replay = self._replay = self._replay or await Replay.of_run(self._ports.store, snapshot)
+        events = []
+        while entries := await replay.page(snapshot.last_position or 0):
+            for entry in entries:
+                events += self._events(entry.tail.position, replay.take(entry))
+        if self._at_rest:  # Whoever writes next begins with this very record, at this cursor.
+            events += self._events(replay.tail.position + 1, lost_ending(self._state))
+        return events
+
+    def _events(self, position: int, records: list[Record]) -> list[StoredEvent]:
+        state, events = self._state, list[Event]()
+        for record in records:
+            events += project(record, state)
+            if isinstance(record, CallDecided):
+                name = state.calls[record.call_id].call.name
+                self._decisions.append(
+                    Ruling(record.call_id, name, record.verdict, record.by, record.time)
+                )
+            elif record.kind == "run_resumed":
+                self._drift += record.drift
+            state.apply(record)
+            if isinstance(record, RunEnded):
+                events += closing_events(state.result(record), record.time)
+        first = position * _EVENTS_PER_ENTRY
+        return [StoredEvent(n, event) for n, event in enumerate(events, first) if n > self._after]

@@ -1,0 +1,76 @@
+"""One attempt's hold on its stored run."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import anyio
+
+from drover_effect.domain.errors import DroverError, StorageError
+from drover_effect.domain.log import Batch, Tail
+from drover_effect.domain.records import Record, RunEnded
+from drover_effect.domain.submissions import Claim, Submission
+from drover_effect.domain.validation import log
+from drover_effect.durable.codec import encode
+from drover_effect.durable.ports import StoragePorts
+
+
+class StoredLog:
+    """The `Log` of a stored run. Call `aim` once its log has been read, and `close` at the end.
+
+    The first write takes the claim, and only if the log is still as it was read. So a run that
+    is refused, or loses a race, has changed nothing.
+    """
+
+    def __init__(self, ports: StoragePorts) -> None:
+        self.ports = ports
+        self.claim: Claim | None = None  # Set while it may be held.
+        self._submission: Submission | None = None
+        self._tail = Tail()
+        self._is_new = False
+
+    def aim(self, submission: Submission, tail: Tail, *, is_new: bool) -> None:
+        self._submission, self._tail, self._is_new = submission, tail, is_new
+
+    async def write(self, records: Sequence[Record], *, stays_paused: bool = False) -> None:
+        submission, last, ledger = self._submission, records[-1], self.ports.ledger
+        assert submission
+        goes_on: Literal["paused", "running"] = "paused" if stays_paused else "running"
+        status = last.status if isinstance(last, RunEnded) else goes_on
+        with storage_faults(), anyio.CancelScope(shield=True):
+            batch = Batch.of(self._tail, encode(records), status)
+            if self.claim:
+                await self.ports.store.append(self.claim, batch)
+            else:
+                self.claim = Claim(submission.run_id, submission.conversation_id, self.ports.lease)
+                if self._is_new:
+                    await ledger.start(submission, self.claim, batch)
+                else:
+                    await ledger.claim(self.claim, batch)
+        self._tail = batch.entry.tail
+        if status != "running":
+            self.claim = None
+
+    async def close(self) -> None:
+        """Give up the claim of an attempt that could not record its ending."""
+        claim, self.claim = self.claim, None
+        if claim:
+            with (
+                contextlib.suppress(StorageError),
+                storage_faults(),
+                anyio.CancelScope(shield=True),
+            ):
+                await self.ports.ledger.release(claim)
+
+
+@contextlib.contextmanager
+def storage_faults() -> Iterator[None]:
+    """Whatever an adapter raises is a `StorageError`. Its text may hold a password."""
+    try:
+        yield
+    except DroverError:
+        raise
+    except Exception as error:
+        name = type(error).__name__
+        log.error("The storage raised %s", name, exc_info=error)
+        raise StorageError(f"The storage raised {name}. See the 'drover' logger.") from error
