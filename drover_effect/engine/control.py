@@ -33,15 +33,16 @@ class Control:
         )
 
     def enforce(self) -> None:
-        """Call on the run's loop."""
-        if stop := self.stop:
+        """Call on the run's loop. Outside a task there is no clock, so this reads none."""
+        if self._requests:
+            only_pausing = self._requests == {"pause"}
             for scope, outlasts_pause in self._waits.items():
-                if stop != "pause" or not outlasts_pause:
+                if not (only_pausing and outlasts_pause):
                     scope.cancel()
 
     @property
     def stop(self) -> Stop | None:
-        """Read on the run's loop."""
+        """Read in a task on the run's loop."""
         if self.deadline < math.inf and anyio.current_time() >= self.deadline:
             self._requests.add("overtime")
         if not self._requests:
