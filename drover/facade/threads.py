@@ -41,13 +41,14 @@ class Threads:
         return self._free[_depth.get()]
 
     async def run(self, function: Callable[[], T]) -> T:
-        def nested() -> T:
+        def nested() -> tuple[T]:
             _depth.set(_depth.get() + 1)
-            return function()
+            return (function(),)  # Wrapped, since trio refuses a coroutine as a thread's result.
 
-        return await anyio.to_thread.run_sync(
+        (value,) = await anyio.to_thread.run_sync(
             nested, abandon_on_cancel=True, limiter=self._unlimited
         )
+        return value
 
 
 _of_loop: RunVar[Threads] = RunVar("drover_threads")
