@@ -1,5 +1,8 @@
 """What a caller holds while a run goes on."""
 
+import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from types import TracebackType
 from typing import Any, Generic, Self
@@ -12,6 +15,8 @@ from drover.facade.launch import Launch
 from drover_effect import Event, RunResult
 
 Out_co = TypeVar("Out_co", covariant=True, default=str)
+
+_CTRL_C_POLL_SECONDS = 0.1
 
 
 class RunHandle(Generic[Out_co]):
@@ -52,10 +57,10 @@ class RunHandle(Generic[Out_co]):
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         self.pause()
-        if isinstance(error, KeyboardInterrupt):
-            self._launch.wait_while_ending()
-        else:
+        if error is None or isinstance(error, Exception):
             self.result.wait()
+        else:  # The program is ending: wait all the same, but not for ever.
+            self._launch.wait_while_ending()
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,11 +69,13 @@ class RunHandle(Generic[Out_co]):
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         self.pause()
-        if error is None or isinstance(error, Exception):
-            await self.result
-        else:  # The caller is being cancelled: wait all the same, but not for ever.
-            with anyio.move_on_after(self._launch.wind_down(), shield=True):
+        try:
+            if error is None or isinstance(error, Exception):
                 await self.result
+        finally:
+            if not self.result.done():  # The caller is cancelled: still wait, but not for ever.
+                with anyio.move_on_after(self._launch.wind_down(), shield=True):
+                    await self.result
 
     def __repr__(self) -> str:
         result = self._launch.result
@@ -96,6 +103,7 @@ class ResultToCome(Generic[Out_co]):
 
     def __await__(self) -> Generator[Any, None, RunResult[Out_co]]:
         launch = self._launch
+        launch.before_awaiting()
         yield from launch.on_result.wait(launch.has_result).__await__()
         assert launch.result
         return launch.result
@@ -112,6 +120,7 @@ class Events:
         return _Reader(self._launch)
 
     def __aiter__(self) -> AsyncIterator[Event]:
+        self._launch.before_awaiting()
         return _Reader(self._launch)
 
 
@@ -142,6 +151,7 @@ class _Reader:
         if not self._has_more():
             if self._ended:
                 raise StopIteration
+            self._launch.before_blocking()
             _block(self._launch, self._launch.on_event, self._has_more, None)
         return self._take()
 
@@ -160,7 +170,23 @@ def _block(
     launch: Launch, notifier: Notifier, ready: Callable[[], bool], timeout: float | None
 ) -> None:
     try:
-        notifier.block(ready, timeout)
-    except KeyboardInterrupt:
+        if asyncio._get_running_loop() and (task := asyncio.current_task()):
+            _block_in_task(task, notifier, ready, timeout)
+        else:
+            notifier.block(ready, timeout)
+    except (KeyboardInterrupt, asyncio.CancelledError):
         launch.wait_while_ending()
         raise
+
+
+def _block_in_task(
+    task: asyncio.Task[Any], notifier: Notifier, ready: Callable[[], bool], timeout: float | None
+) -> None:
+    """Under `asyncio.run`, Ctrl-C only marks the task as cancelled, and wakes no one."""
+    cancels = task.cancelling()
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while (left := deadline - time.monotonic()) > 0:
+        if notifier.block(ready, min(left, _CTRL_C_POLL_SECONDS)):
+            return
+        if task.cancelling() > cancels:
+            raise asyncio.CancelledError
