@@ -8,8 +8,6 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-import anyio
-
 from drover.concurrency.loop_thread import LoopThread
 from drover.concurrency.notifier import Notifier
 
@@ -31,26 +29,7 @@ async def call(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run `coroutine` on the bridge. If the caller is cancelled, it finishes all the same."""
     if asyncio._get_running_loop() is _thread.loop:
         return await coroutine
-    await _until_done(future := submit(coroutine))
-    return future.result()
-
-
-async def outcome_regardless(future: Future[T]) -> T:
-    """Wait for another thread's write. A cancellation takes effect only after it."""
-    cancelled = None
-    with anyio.CancelScope(shield=True):
-        while not future.done():
-            try:
-                await _until_done(future)
-            except asyncio.CancelledError:  # `Task.cancel` goes through a shield.
-                cancelled = asyncio.current_task()
-    if cancelled:
-        cancelled.uncancel()
-        cancelled.cancel()
-    return future.result()
-
-
-async def _until_done(future: Future[Any]) -> None:
-    done = Notifier()
+    future, done = submit(coroutine), Notifier()
     future.add_done_callback(lambda _: done.notify())
     await done.wait(future.done)
+    return future.result()

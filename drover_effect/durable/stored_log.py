@@ -37,7 +37,7 @@ class StoredLog:
         assert submission
         goes_on: Literal["paused", "running"] = "paused" if stays_paused else "running"
         status = last.status if isinstance(last, RunEnded) else goes_on
-        with storage_faults(), anyio.CancelScope(shield=True):
+        with storage_faults():
             batch = Batch.of(self._tail, encode(records), status)
             if self.claim:
                 await self.ports.store.append(self.claim, batch)

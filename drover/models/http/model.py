@@ -125,14 +125,15 @@ class HttpModel(ABC):
 
     async def _exchange(self, response: httpx.Response, decoder: Decoder) -> ModelResponse:
         try:
-            return await read_response(response, decoder)
-        except ModelError as error:
-            if found := request_id(response.headers):
+            answer = await read_response(response, decoder)
+        except BaseException as error:
+            if isinstance(error, ModelError) and (found := request_id(response.headers)):
                 error.args = (f"{error} Request id: {found}.",)
-            raise
-        finally:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
+            raise
+        await response.aclose()
+        return answer
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} at {self._endpoint.origin}>"

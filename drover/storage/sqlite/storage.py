@@ -61,7 +61,7 @@ class _File(ProcessBound):
 
     async def write(self, operation: Operation[T]) -> T:
         with translated(self._path):
-            return await bridge.outcome_regardless(self.writer.submit(operation))
+            return await self.writer.run(operation)
 
     async def read(self, operation: Operation[T]) -> T:
         with translated(self._path):

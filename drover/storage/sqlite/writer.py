@@ -3,16 +3,16 @@
 import queue
 import sqlite3
 import threading
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from drover.concurrency.errands import Errands, Report
 from drover.storage.sql.database import Operation
 from drover.storage.sqlite.connection import connect
 from drover.storage.sqlite.transactions import commit_together
 
 T = TypeVar("T")
 
-_Write = tuple[Operation[Any], Future[Any]]
+_Write = tuple[list[Operation[Any]], Report]
 
 
 class Writer:
@@ -23,17 +23,21 @@ class Writer:
         self._busy_timeout = busy_timeout
         self._db: sqlite3.Connection | None = None
         self._using_db = threading.Lock()
+        self._errands = Errands(self._submit)
         self._forget_thread()
 
     def _forget_thread(self) -> None:
         self._waiting: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._serving = threading.Lock()  # Held for as long as there is a thread.
 
-    def submit(self, operation: Operation[T]) -> Future[T]:
-        future: Future[T] = Future()
-        self._waiting.put((operation, future))
-        self.start()
-        return future
+    async def run(self, operation: Operation[T]) -> T:
+        outcome: T = await self._errands.run(operation)
+        return outcome
+
+    def _submit(self, operations: list[Operation[Any]], report: Report) -> None:
+        self.start()  # If it cannot start, nothing must be left waiting.
+        self._waiting.put((operations, report))
+        self.start()  # It may just have retired.
 
     def start(self) -> None:
         if self._serving.acquire(blocking=False):
@@ -73,12 +77,9 @@ class Writer:
         while not self._waiting.empty():
             group.append(self._waiting.get())
         if writes := [write for write in group if write]:
-            outcomes = self._commit([operation for operation, _ in writes])
-            for (_, future), outcome in zip(writes, outcomes, strict=True):
-                if isinstance(outcome, Exception):
-                    future.set_exception(outcome)
-                else:
-                    future.set_result(outcome)
+            outcomes = iter(self._commit([job for jobs, _ in writes for job in jobs]))
+            for jobs, report in writes:
+                report([next(outcomes) for _ in jobs])
         return len(writes) == len(group)
 
     def _commit(self, operations: list[Operation[Any]]) -> list[Any]:
