@@ -102,9 +102,12 @@ class SqlLedger:
             await self._writes.commit(claim, batch, take)
 
     async def renew(self, claims: Sequence[Claim]) -> list[Claim]:
+        async def extend(sql: Sql, claim: Claim) -> bool:
+            until = claim.lease and await sql.now() + claim.lease
+            return await self._writes.is_live(sql, claim) and await _set_lease(sql, claim, until)
+
         async def renew(sql: Sql) -> list[Claim]:
-            now = await sql.now()
-            return [c for c in claims if not await _set_lease(sql, c, c.lease and now + c.lease)]
+            return [claim for claim in claims if not await extend(sql, claim)]
 
         return await self._database.write(renew)
 

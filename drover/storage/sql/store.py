@@ -6,7 +6,7 @@ import anyio
 
 from drover.storage.sql.database import Row, Sql
 from drover.storage.sql.snapshots import KEY_OF, Snapshots
-from drover.storage.sql.writes import Writes, append
+from drover.storage.sql.writes import Writes, append, require_stored
 from drover.storage.wake import LocalWake
 from drover_effect import Batch, Claim, ConversationBusyError, Entry, Snapshot, Tail
 
@@ -19,7 +19,13 @@ class SqlStore:
         self._database = writes.database
 
     async def append(self, claim: Claim, batch: Batch) -> None:
-        await self._writes.commit(claim, batch, lambda sql: append(sql, claim, batch))
+        async def fenced(sql: Sql) -> None:
+            if await self._writes.is_live(sql, claim):
+                await append(sql, claim, batch)
+            else:
+                await require_stored(sql, claim, batch)
+
+        await self._writes.commit(claim, batch, fenced)
 
     async def read(self, conversation_id: str, after: int, limit: int) -> list[Entry]:
         return await self._entries(

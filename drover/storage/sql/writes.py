@@ -28,6 +28,15 @@ class Writes:
         if watcher := self.watchers.get(claim.conversation_id):
             await watcher.notify()
 
+    async def is_live(self, sql: Sql, claim: Claim) -> bool:
+        """False once released or past its lease. A later claim is fenced by the write itself."""
+        if not self.owners.is_held(claim.token):
+            return False
+        statement = "SELECT 1 FROM conversations WHERE conversation_id = ? AND lease_until > ?"
+        return not claim.lease or bool(
+            await sql.all(statement, claim.conversation_id, await sql.now())
+        )
+
 
 async def take_claim(sql: Sql, claim: Claim) -> None:
     """Open a new epoch. The caller has made sure that it is this run's turn."""
@@ -54,7 +63,7 @@ async def append(sql: Sql, claim: Claim, batch: Batch) -> None:
         *(claim.conversation_id, claim.token, batch.after.position, batch.after.digest),
     )
     if not moved:
-        await _require_stored(sql, claim, batch)
+        await require_stored(sql, claim, batch)
         return
     [(key,)] = moved
     await sql.all(
@@ -79,7 +88,8 @@ async def ready_next(sql: Sql, conversation_id: str) -> None:
     )
 
 
-async def _require_stored(sql: Sql, claim: Claim, batch: Batch) -> None:
+async def require_stored(sql: Sql, claim: Claim, batch: Batch) -> None:
+    """Refuse a batch that cannot be appended, unless it is a repeat."""
     tail = batch.entry.tail
     if not await sql.all(
         f"SELECT 1 FROM entries WHERE conversation = {KEY_OF} AND position = ? AND digest = ?",
