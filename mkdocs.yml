@@ -10,12 +10,16 @@ nav:
   - Start: index.md
   - Runs: runs.md
   - Tools: tools.md
+  - Storage: storage.md
+  - Approvals: approvals.md
+  - Recovery: recovery.md
   - Typed input and output: types.md
   - Services and layers: services.md
   - Models: models.md
   - Testing: testing.md
   - Limits: limits.md
   - Speed: speed.md
+  - Stored format: format.md
   - Architecture: architecture.md
   - Reference: reference.md
 
