@@ -7,7 +7,7 @@ from typing import Protocol
 
 import anyio
 
-from drover_effect.domain.errors import DroverError
+from drover_effect.domain.errors import DroverError, StorageError
 from drover_effect.domain.events import AssistantDelta, Event, ThinkingDelta, ToolCallEnd
 from drover_effect.domain.records import Record
 from drover_effect.domain.text import well_formed
@@ -70,6 +70,9 @@ class Journal:
                 await self._log.write(records)
             except DroverError as error:
                 self.failure = error
+                raise
+            except BaseException:  # Cancelled, so these records may or may not be in the log.
+                self.failure = StorageError("A write was interrupted. Resume the run.")
                 raise
             for event in events:
                 self._publish(event)
