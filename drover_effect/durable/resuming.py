@@ -30,10 +30,12 @@ async def resume(
         snapshot = await log.ports.find(run.context.run_id)
         _require_resumable(snapshot, run.spec.id)
         assert snapshot.first_position
-        run.state.messages, replay = await read_messages(
+        messages, replay = await read_messages(
             log.ports.store, snapshot.run.conversation_id, snapshot.first_position - 1
         )
-        recovery = await reopen(log, snapshot, replay, run.state)
+        state = RunState(run.context.run_id, messages)
+        recovery = await reopen(log, snapshot, replay, state)
+    run.journal.state = state  # Only now: a run that is half read looks like an open attempt.
     start, stored = run.state.start, run.state.setting
     assert start and stored
     run.context = dataclasses.replace(
