@@ -23,7 +23,7 @@ async def clear(run: Run, prepared: Prepared) -> bool:
     state, call_id = prepared.state, prepared.call_id
     if state.started and not prepared.tool.idempotent:  # It was idempotent when it started.
         run.journal.add(CallHeld(call_id, "unknown_outcome"))
-    elif state.phase == "waiting" and not state.cleared:
+    elif state.phase == "waiting" and not (state.cleared or state.started):
         if earlier := _repeats(run, prepared):
             held = CallHeld(call_id, "unknown_outcome", earlier)
             run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))

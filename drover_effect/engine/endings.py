@@ -59,8 +59,8 @@ def closing_records(state: RunState, end: RunEnded) -> list[Record]:
 
 def _unanswered(state: CallState) -> CallEnded:
     call_id = state.call.call_id
-    if not state.started:
+    if not (state.started or state.was_started):
         return CallEnded(call_id, "This call did not run: the run ended first.", True)
-    if state.started.idempotent:
+    if state.started and state.started.idempotent:
         return CallEnded(call_id, "The run ended before this call did.", True)
     return CallEnded(call_id, f"The run ended before this call did. {MAY_HAVE_RUN}", True, True)

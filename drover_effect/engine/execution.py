@@ -41,7 +41,9 @@ async def execute(run: Run, prepared: Prepared) -> None:
                 await held.enter_async_context(run.blocking.reserve())
         if run.control.stop:
             return
-        context = dataclasses.replace(run.context, call_id=prepared.call_id)
+        # To its tool a repeat is the call in doubt run again, so it has the same idempotency key.
+        call_id = prepared.state.repeats or prepared.call_id
+        context = dataclasses.replace(run.context, call_id=call_id)
         call = tool.parameters.bind(tool.function, prepared.arguments, context)
         run.journal.add(CallStarted(prepared.call_id, tool.idempotent))
         await run.journal.commit()

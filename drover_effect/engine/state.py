@@ -29,7 +29,8 @@ class CallState:
     phase: Phase = "waiting"
     cleared: bool = False  # Someone said to run it.
     started: r.CallStarted | None = None  # Its last start, unless someone has since said to rerun.
-    repeats: str | None = None
+    was_started: bool = False  # It had started when someone said to rerun it.
+    repeats: str | None = None  # The first call in doubt that this one is a repeat of.
     result: ToolMessage | None = None
 
 
@@ -70,9 +71,10 @@ class RunState:
                 self._call_ended(record)
             case r.CallHeld():
                 call = self.calls[record.call_id]
-                call.phase, call.repeats = record.reason, record.repeats
+                call.phase, call.repeats = record.reason, record.repeats or call.repeats
             case r.CallDecided():
                 call = self.calls[record.call_id]
+                call.was_started |= call.started is not None
                 call.phase, call.cleared, call.started = "waiting", True, None
                 self.in_doubt.pop(call.repeats or "", None)
             case r.OutputRejected():
@@ -108,7 +110,7 @@ class RunState:
         state.phase = "ended"
         state.result = ToolMessage(record.call_id, state.call.name, record.content, record.is_error)
         if record.in_doubt:
-            self.in_doubt[record.call_id] = state.call
+            self.in_doubt[state.repeats or record.call_id] = state.call
         self._open_calls -= 1
         if not self._open_calls:
             self.messages += self._results()
