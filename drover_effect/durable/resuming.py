@@ -52,7 +52,7 @@ async def resume(
             "Resume it as it was, or pass accept_drift=True."
         )
     require_workable(run)
-    decided = records_for(run.state, decisions)
+    decided = records_for(run.state, decisions, env=run.context.env)
     prompt = None
     if stored.spec["system_prompt"] != current.spec["system_prompt"]:
         prompt = await system_prompt(run)
@@ -85,7 +85,10 @@ async def reopen(
 
 
 def records_for(
-    state: RunState, decisions: Mapping[str, Decision], by: str | None = None
+    state: RunState,
+    decisions: Mapping[str, Decision],
+    by: str | None = None,
+    env: Mapping[str, str] = MappingProxyType({}),
 ) -> list[Record]:
     """Raises `ResumeError` if any decision fits no pending call."""
     pending = {call.call_id: call for call in state.pending}
@@ -97,7 +100,7 @@ def records_for(
     return [
         record
         for call_id, decision in decisions.items()
-        for record in decision_records(pending[call_id], decision, by)
+        for record in decision_records(pending[call_id], decision, env, by)
     ]
 
 

@@ -73,5 +73,5 @@ async def _ask(run: Run, prepared: Prepared, on_approval: OnApproval) -> None:
         if run.journal.is_stored or not outcome.finished:
             return
         decision = Deny("No decision was given.")
-    for record in decision_records(pending, decision):
+    for record in decision_records(pending, decision, run.context.env):
         run.journal.add(record)

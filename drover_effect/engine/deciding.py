@@ -1,5 +1,7 @@
 """Turning a person's decision into records."""
 
+from collections.abc import Mapping
+
 from drover_effect.domain.decisions import (
     Approve,
     Completed,
@@ -10,8 +12,8 @@ from drover_effect.domain.decisions import (
     Rerun,
 )
 from drover_effect.domain.errors import ResumeError
-from drover_effect.domain.records import CallDecided, CallEnded, Record
-from drover_effect.engine.tool_results import bounded, result_text
+from drover_effect.domain.records import CallDecided, CallEnded, Record, Verdict
+from drover_effect.engine.tool_results import bounded, result_text, without_secrets
 
 _ANSWERS = {
     "approval": "Approve() or Deny()",
@@ -19,23 +21,27 @@ _ANSWERS = {
 }
 
 
-def decision_records(call: PendingCall, decision: Decision, by: str | None = None) -> list[Record]:
+def decision_records(
+    call: PendingCall, decision: Decision, env: Mapping[str, str], by: str | None = None
+) -> list[Record]:
     """Raises `ResumeError` if the decision does not fit the call."""
     call_id = call.call_id
+
+    def ended(verdict: Verdict, told: str) -> list[Record]:
+        end = CallEnded(call_id, bounded(without_secrets(told, env)), verdict != "completed")
+        return [CallDecided(call_id, verdict, by), end]
+
     match call.kind, decision:
         case "approval", Approve():
             return [CallDecided(call_id, "approve", by)]
         case "approval", Deny(reason):
-            told = bounded(f"This call was denied, and did not run. {reason}".rstrip())
-            return [CallDecided(call_id, "deny", by), CallEnded(call_id, told, is_error=True)]
+            return ended("deny", f"This call was denied, and did not run. {reason}".rstrip())
         case "unknown_outcome", Completed(value):
-            told = bounded(result_text(value))
-            return [CallDecided(call_id, "completed", by), CallEnded(call_id, told)]
+            return ended("completed", result_text(value))
         case "unknown_outcome", Rerun():
             return [CallDecided(call_id, "rerun", by)]
         case "unknown_outcome", Failed(reason):
-            told = bounded(f"This call failed, and had no effect. {reason}".rstrip())
-            return [CallDecided(call_id, "failed", by), CallEnded(call_id, told, is_error=True)]
+            return ended("failed", f"This call failed, and had no effect. {reason}".rstrip())
     raise ResumeError(
         f"Call {call_id!r} waits on an {call.kind.replace('_', ' ')}, so it takes "
         f"{_ANSWERS[call.kind]}, not {decision!r:.80}."
