@@ -77,9 +77,15 @@ class OutputFormat:
     def read(self, text: str) -> tuple[Any, str]:
         """The value in a model's answer, and its JSON. Raises `Invalid`."""
         source, parsed = _find_json(text)
-        if self._wrapped and isinstance(parsed, dict) and parsed.keys() == {"value"}:
-            source = source[source.index(":") + 1 : source.rindex("}")].strip()
         source = well_formed_json(source)
+        if self._wrapped and isinstance(parsed, dict) and parsed.keys() == {"value"}:
+            inner = source[source.index(":") + 1 : source.rindex("}")].strip()
+            try:
+                return validated(self._adapter.validate_json, inner), inner
+            except Invalid:
+                with contextlib.suppress(Invalid):  # The type may itself have a field `value`.
+                    return validated(self._adapter.validate_json, source), source
+                raise
         return validated(self._adapter.validate_json, source), source
 
 

@@ -22,7 +22,7 @@ def usable_history(history: Iterable[Any]) -> list[Message]:
     given = list(history)
     if not all(isinstance(message, Message) for message in given):
         try:
-            given = validated(message_list().validate_python, given)
+            given = validated(message_list().validate_python, list(map(_with_parts, given)))
         except Invalid as reason:
             raise ConfigError(f"history must be a list of messages: {reason}") from None
     messages: list[Message] = []
@@ -50,6 +50,14 @@ def _is_sound(message: Message) -> bool:
     if isinstance(message, AssistantMessage):
         return all(isinstance(part, Part) for part in message.parts)
     return isinstance(message.content, str)
+
+
+def _with_parts(message: Any) -> Any:
+    """Chat logs everywhere keep an answer as `{"role": "assistant", "content": text}`."""
+    match message:
+        case {"role": "assistant", "content": str(text), **rest} if not rest.get("tool_calls"):
+            return {"role": "assistant", "parts": [{"kind": "text", "text": text}]}
+    return message
 
 
 def _lost(call: ToolCall) -> ToolMessage:

@@ -42,6 +42,12 @@ def test_the_messages_of_one_run_are_the_history_of_the_next(carry):
     assert (len(first.messages), second.turns) == (4, 1)
 
 
+def test_a_plain_chat_log_is_a_history():
+    log = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    hello, hi, *_ = run(["Bye"], log).messages
+    assert (hello.content, hi.text) == ("Hello", "Hi")
+
+
 def test_each_call_gets_one_result_in_call_order():
     lost, kept = run(["ok"], [calling("a", "b"), ToolMessage("b", "ping", "pong")]).messages[1:3]
     assert (lost.call_id, lost.is_error, kept.content) == ("a", True, "pong")

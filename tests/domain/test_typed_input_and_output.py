@@ -80,6 +80,7 @@ def test_an_oversized_input_is_refused():
         (list[City], '{"value": [{"name": "Oslo"}]}', [City(name="Oslo")]),
         (list[int], "[1, 2]", [1, 2]),
         (City | Box, '{"value": {"value": 1}}', Box(value=1)),
+        (City | Box, '{"value": 1}', Box(value=1)),
         (City | None, '{"value": null}', None),
         (bool, '{"value": false}', False),
         (int, "0", 0),

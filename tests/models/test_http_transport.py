@@ -1,5 +1,6 @@
 """What every HTTP protocol shares: retries, limits, connections and keys."""
 
+import asyncio
 import gc
 import gzip
 import json
@@ -144,6 +145,21 @@ def test_failures_and_aborts_leave_no_connection_or_warning(provider, backend):
     assert anyio.run(main, backend=backend).status == "cancelled"
     assert all(provider.hung_up.acquire(timeout=30) for _ in provider.connections)
     gc.collect()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_loop_that_was_closed_by_hand_does_not_keep_its_connection(provider):
+    async def ask():
+        return await start(model_at(provider)).result
+
+    provider.reply(OK)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(ask())
+    loop.close()
+    del loop
+    asyncio.run(ask())
+    gc.collect()
+    assert provider.hung_up.acquire(timeout=30) and provider.hung_up.acquire(timeout=30)
 
 
 def test_a_connection_that_the_server_closed_is_replaced(provider):

@@ -14,7 +14,7 @@ from drover.models.http.streaming import Decoder, read_response
 from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse
 
 _CONNECT_SECONDS = 15.0
-_SHORTEST_KEY = 8  # Placeholders such as "x" or "none" also occur in ordinary words.
+_SHORTEST_KEY = 6  # Placeholders such as "x" or "none" also occur in ordinary words.
 
 
 class _Body(httpx.AsyncByteStream):

@@ -4,6 +4,7 @@ httpcore's own pool scans every connection for every request, which is quadratic
 So each transport here has one connection, and the idle ones wait on a stack.
 """
 
+import asyncio
 import contextlib
 import functools
 import ssl
@@ -12,9 +13,8 @@ import urllib.request
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
 
-import anyio
+import anyio.lowlevel
 import httpx
-from anyio.lowlevel import RunVar
 
 from drover_effect import ConfigError
 
@@ -30,26 +30,30 @@ _ONE_CONNECTION = httpx.Limits(
 class Pool:
     """The idle connections of one loop, by origin."""
 
-    def __init__(self) -> None:
+    def __init__(self, loop: object) -> None:
         self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
         self._in_use = 0
         self._turnstile = anyio.Semaphore(_AT_A_TIME, fast_acquire=True)
-        self._closer = self._close_with_loop()
+        self._closer = self._close_with(loop)
 
     @staticmethod
     async def of_this_loop() -> "Pool":
-        if (pool := _of_loop.get(None)) is None:
-            _of_loop.set(pool := Pool())
+        loop = anyio.lowlevel.current_token().native_token
+        if (pool := _of_loop.get(loop)) is None:
+            for other in _of_loop.copy():  # One that is closed by hand finalises nothing.
+                if isinstance(other, asyncio.AbstractEventLoop) and other.is_closed():
+                    _of_loop.pop(other, None)
+            pool = _of_loop[loop] = Pool(loop)
             await anext(pool._closer)
         return pool
 
-    async def _close_with_loop(self) -> AsyncGenerator[None, None]:
+    async def _close_with(self, loop: object) -> AsyncGenerator[None, None]:
         # A loop finalises its open generators as it ends. That takes no task to wait for it.
         try:
             yield
         finally:
-            _of_loop.set(None)
+            _of_loop.pop(loop, None)
             for idle in self._idle.values():
                 while idle:
                     await _close(idle.pop()[1])
@@ -77,7 +81,7 @@ class Pool:
             await _close(idle.popleft()[1])
 
 
-_of_loop: RunVar[Pool | None] = RunVar("drover_http_pool")
+_of_loop: dict[object, Pool] = {}
 
 
 async def _close(transport: httpx.AsyncBaseTransport) -> None:
