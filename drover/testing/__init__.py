@@ -1,4 +1,4 @@
-"""Test your agents offline."""
+"""Test your agents offline. To test a storage adapter, import `conformance` from here."""
 
 from drover.testing.scripted import Reply, ScriptedModel, call
 

@@ -1,0 +1,96 @@
+"""Both adapters meet every duty of the ports, and the suite notices an adapter that does not."""
+
+import dataclasses
+import subprocess
+import sys
+
+import anyio
+import pytest
+
+from drover import MemoryStorage, StorageError
+from drover.testing import conformance
+
+CASES = {case.__name__: case for case in conformance.CASES}
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize("name", CASES)
+def test_the_adapter_conforms(name, storage, backend):
+    anyio.run(CASES[name], storage.ports, backend=backend)
+
+
+class Altered:
+    """A port with one method replaced by `fault(real_method, *arguments)`."""
+
+    def __init__(self, port, method, fault):
+        self._port = port
+        setattr(self, method, lambda *a, **k: fault(getattr(port, method), *a, **k))
+
+    def __getattr__(self, name):
+        return getattr(self._port, name)
+
+
+async def hide_refusal(real, *arguments):
+    try:
+        return await real(*arguments)
+    except StorageError:
+        return None
+
+
+async def do_nothing(real, *arguments):
+    return []
+
+
+FAULTS = {
+    "an_append_needs_the_claims_token": ("store.append", hide_refusal),
+    "an_append_stores_its_entry_and_status_together": (
+        "store.append",
+        lambda real, claim, batch: real(claim, dataclasses.replace(batch, status="running")),
+    ),
+    "reads_come_in_pages": ("store.read", lambda real, c, after, limit: real(c, after, limit + 1)),
+    "observers_wait_for_the_next_entry": ("store.observe", lambda real, *a: real(*a[:3], 0)),
+    "a_released_claim_lapses_at_once": ("ledger.release", do_nothing),
+    "renewal_gives_the_claims_that_no_longer_hold": ("ledger.renew", do_nothing),
+    "an_abort_overrides_a_pause": ("ledger.request", lambda real, run, _: real(run, "pause")),
+    "scans_page_newest_first": ("ledger.scan", lambda real, s, **k: real(s, limit=k["limit"])),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_faulty_adapter_fails_the_case_for_that_duty(name):
+    ports, (where, fault) = MemoryStorage().ports, FAULTS[name]
+    port, method = where.split(".")
+    faulty = dataclasses.replace(ports, **{port: Altered(getattr(ports, port), method, fault)})
+    with pytest.raises(AssertionError, match="expected"):
+        anyio.run(CASES[name], faulty)
+
+
+def test_the_suite_loads_lazily_and_checks_without_pytest_threads_or_assert():
+    program = """
+import sys, threading, anyio, drover.testing
+print("drover.testing.conformance" in sys.modules)
+from drover.testing import conformance
+ports = drover.MemoryStorage().ports
+case = conformance.store.appends_move_the_tail
+anyio.run(case, ports)
+print("pytest" in sys.modules, threading.active_count())
+anyio.run(conformance.store.an_unknown_conversation_is_empty, ports)
+"""
+    done = subprocess.run([sys.executable, "-O", "-c", program], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "False", "1"]
+    assert "AssertionError: its entries: expected []" in done.stderr
+    assert len(CASES) == len(conformance.CASES) > 60
+
+
+def test_no_statement_walks_more_rows_as_the_tables_grow():
+    for case in conformance.CASES:
+        ports, statements = MemoryStorage().ports, set()
+        db = ports.store._database._db
+        db.set_trace_callback(statements.add)
+        anyio.run(case, ports)
+        db.set_trace_callback(None)
+        for statement in statements:
+            plan = str(db.execute(f"EXPLAIN QUERY PLAN {statement}").fetchall())
+            assert "SCAN" not in plan and "TEMP" not in plan, (statement, plan)
+            if "conversation = (" in statement:
+                assert "runs_by_status" not in plan, (statement, plan)
