@@ -10,6 +10,9 @@ import weakref
 class ProcessBound:
     """Override what applies. No instance is made or forked twice at once."""
 
+    rests_last = False
+    """Set this if its rest blocks the bridge, which others need in order to come to theirs."""
+
     def __init__(self) -> None:
         with _registering:
             _bound.add(self)
@@ -30,7 +33,7 @@ _resting: list[ProcessBound] = []
 
 def _before_fork() -> None:
     _registering.acquire()
-    for resource in list(_bound):
+    for resource in sorted(_bound, key=lambda resource: resource.rests_last):
         resource.before_fork()
         _resting.append(resource)
 

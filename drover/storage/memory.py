@@ -29,6 +29,8 @@ class MemoryStorage(Storage):
 class _MemoryDatabase(ProcessBound):
     """With no disk to wait for, operations run where they are called, one at a time."""
 
+    rests_last = True
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import stat
 import threading
 import time
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
     """A connection to a database of the present format. Safe when many create it at once."""
     with _creating, contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    found = os.stat(path)
+    if not stat.S_ISREG(found.st_mode) or found.st_size == 1:  # SQLite takes one byte for none.
+        raise StorageError(f"Cannot use {path!r}. {_ADVICE[sqlite3.SQLITE_NOTADB]}")
     db = sqlite3.connect(path, busy_timeout, isolation_level=None, check_same_thread=False)
     try:
         if is_empty := _is_empty(db, path):
@@ -101,4 +105,6 @@ def _use_wal(db: sqlite3.Connection, busy_timeout: float) -> None:
 
 
 def _code(error: Exception) -> int:
+    if isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+        return sqlite3.SQLITE_CANTOPEN
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

@@ -1,6 +1,8 @@
 """Reads, through aiosqlite on the bridge. They never wait for a write."""
 
 import asyncio
+import sqlite3
+import threading
 import time
 from collections.abc import Sequence
 
@@ -20,12 +22,11 @@ class Reader:
         self._db: aiosqlite.Connection | None = None
         self._using_db = asyncio.Lock()
         self._is_shut = False
+        self._may_connect = threading.Lock()  # For a bridge that starts while this is shut.
 
     async def all(self, statement: str, *parameters: object) -> Sequence[Row]:
         async with self._using_db:
-            self._db = self._db or await aiosqlite.Connection(
-                lambda: connect(self._path, self._busy_timeout), iter_chunk_size=64
-            )
+            self._db = self._db or await aiosqlite.Connection(self._connect, iter_chunk_size=64)
             return list(await self._db.execute_fetchall(statement, parameters))
 
     async def now(self) -> float:
@@ -33,20 +34,23 @@ class Reader:
 
     def shut(self) -> None:
         """Close the connection, and keep it closed until `unshut`."""
+        self._may_connect.acquire()
         if bridge.is_running():
+            self._may_connect.release()  # A read under way must be able to finish.
             bridge.submit(self._shut()).result()
+            self._may_connect.acquire()
 
     def unshut(self, in_child: bool) -> None:
         was_shut, self._is_shut = self._is_shut, False
+        self._may_connect.release()
         if in_child:
             self._using_db = asyncio.Lock()
         elif was_shut:
             bridge.submit(self._unshut())
 
-    def retire(self) -> None:
-        """Close the connection, without waiting for that."""
-        if self._db:
-            bridge.submit(self._db.close())
+    def _connect(self) -> sqlite3.Connection:
+        with self._may_connect:
+            return connect(self._path, self._busy_timeout)
 
     async def _shut(self) -> None:
         await self._using_db.acquire()

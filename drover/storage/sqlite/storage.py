@@ -1,5 +1,7 @@
 """`SqliteStorage`."""
 
+import _thread
+import contextlib
 import os
 import weakref
 from collections.abc import Callable
@@ -18,6 +20,8 @@ from drover_effect import ConfigError, Intent, StoredLog
 
 T = TypeVar("T")
 
+_LONGEST_WAIT = 86_400  # SQLite counts milliseconds in 32 bits.
+
 
 class SqliteStorage(Storage):
     """Runs in a file on a local disk, which any number of processes may share (class P).
@@ -30,13 +34,22 @@ class SqliteStorage(Storage):
     """
 
     def __init__(self, path: str | os.PathLike[str], *, busy_timeout: float = 10.0) -> None:
-        if os.fspath(path) in ("", ":memory:"):
+        name = os.fspath(path) if isinstance(path, os.PathLike) else path
+        if not isinstance(name, str) or name in ("", ":memory:") or "\0" in name:
             raise ConfigError(
-                "SqliteStorage needs a file. To keep runs in memory: MemoryStorage()."
+                f"SqliteStorage needs a file, not {path!r:.100}. "
+                "To keep runs in memory: MemoryStorage()."
             )
-        self.path = os.path.realpath(os.path.expanduser(path))
+        if not (isinstance(busy_timeout, int | float) and 0 <= busy_timeout <= _LONGEST_WAIT):
+            raise ConfigError(
+                f"busy_timeout must be 0 to {_LONGEST_WAIT:,} seconds, not {busy_timeout!r:.100}."
+            )
+        self.path = os.path.realpath(os.path.expanduser(name))
         self._file = _File(self.path, busy_timeout)
-        super().__init__(sql_ports(self._file, FileOwners(self.path)))
+        owners = FileOwners(self.path)
+        # The ports may outlive this object. `owners` lasts exactly as long as they do.
+        weakref.finalize(owners, _let_go, self._file).atexit = False
+        super().__init__(sql_ports(self._file, owners))
 
     def attach(self, stop: Callable[[Intent], None]) -> StoredLog:
         self._file.writer.start()  # Python 3.12 starts no thread once the program is exiting.
@@ -56,7 +69,6 @@ class _File(ProcessBound):
         self._path = path
         self.writer = Writer(path, busy_timeout)
         self._reader = Reader(path, busy_timeout)
-        weakref.finalize(self, _let_go, self.writer, self._reader).atexit = False
         super().__init__()
 
     async def write(self, operation: Operation[T]) -> T:
@@ -84,7 +96,10 @@ class _File(ProcessBound):
     at_exit = close
 
 
-def _let_go(writer: Writer, reader: Reader) -> None:
-    """The garbage collector may call this on any thread, so it must not wait."""
-    writer.retire()
-    reader.retire()
+def _let_go(file: _File) -> None:
+    """The garbage collector may call this anywhere, so it takes no lock, as `Thread` would.
+
+    The thread keeps `file` alive until it is closed, so that a fork or an exit waits for that.
+    """
+    with contextlib.suppress(RuntimeError):  # The program is exiting.
+        _thread.start_new_thread(file.close, ())
