@@ -35,9 +35,8 @@ def storable_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
         data = dump_json(dict(meta))
         if len(data) > limits.META_BYTES:
             raise ValueError(f"it has {len(data):,} bytes; the limit is {limits.META_BYTES:,}")
-        stored: dict[str, Any] = parse_json(b"[" * _RECORD_DEPTH + data + b"]" * _RECORD_DEPTH)[0][
-            0
-        ]
+        nested = parse_json(b"[" * _RECORD_DEPTH + data + b"]" * _RECORD_DEPTH)
+        stored: dict[str, Any] = nested[0][0]
     except ValueError as error:
         raise ConfigError(f"meta is stored, so it must be JSON: {error}.") from None
     return stored

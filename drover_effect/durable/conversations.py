@@ -55,4 +55,4 @@ async def _from_checkpoint(
 
 
 def _seal(tail: Tail, body: bytes) -> bytes:
-    return hashlib.sha256(tail.digest + body).digest()
+    return hashlib.sha256(b"%d:" % tail.position + tail.digest + body).digest()

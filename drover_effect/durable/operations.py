@@ -1,6 +1,6 @@
 """What an application can do with stored runs, with no spec at hand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -53,9 +53,7 @@ class Operations:
         limit: int = 100,
     ) -> RunPage:
         """One page of the runs with a status, or with any of several."""
-        statuses = [status] if isinstance(status, str) else status
-        if any(status not in _STATUSES for status in statuses or ()):
-            raise ConfigError(f"A status is one of {', '.join(_STATUSES)}; not {status!r:.100}.")
+        statuses = None if status is None else _require_statuses(status)
         if not (isinstance(limit, int) and 0 < limit <= LARGEST_PAGE):
             raise ConfigError(f"limit must be from 1 to {LARGEST_PAGE}, not {limit!r:.100}.")
         if conversation_id is not None:
@@ -91,10 +89,12 @@ class Operations:
 
         Waits up to 10 seconds for its owner. If the status is still `running`, the request stands.
         """
-        await self._ports.find(run_id)
-        await self._ports.ledger.request(run_id, "abort")
-        await self._ports.wake.notify()
-        await self._amend(run_id, lambda state: closing_records(state, aborted()))
+        snapshot = await self._ports.find(run_id)
+        if not (snapshot.run.status == "paused" and await self._try_to_amend(snapshot, _cancel)):
+            await self._ports.ledger.request(run_id, "abort")
+            await self._ports.wake.notify()
+            await self._amend(run_id, _cancel)
+        await self._ports.wake.notify()  # The conversation's next run may be ready.
         return (await self._ports.find(run_id)).run
 
     async def pause_run(self, run_id: str) -> None:
@@ -107,10 +107,11 @@ class Operations:
         """Every record of a conversation, as plain JSON, checked against the log's digests."""
         store = self._ports.store
         tail = await store.tail(conversation_id) if is_id(conversation_id) else None
-        if tail is None:
+        entries = await store.export(conversation_id) if tail else []
+        if tail is None or not (entries or await store.tail(conversation_id)):  # Deleted since.
             raise NotFoundError(f"There is no conversation {conversation_id!r:.100}.")
         replay, records = Replay(store, conversation_id, Tail()), []
-        for entry in await store.export(conversation_id):
+        for entry in entries:
             replay.take(entry)
             records += parse_json(entry.body)
         if replay.tail.position < tail.position:
@@ -152,6 +153,18 @@ class Operations:
         finally:
             await log.close()
         return True
+
+
+def _cancel(state: RunState) -> list[Record]:
+    return closing_records(state, aborted())
+
+
+def _require_statuses(given: Any) -> list[RunStatus]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    statuses = list(given) if several else [given]
+    if any(status not in _STATUSES for status in statuses):
+        raise ConfigError(f"A status is one of {', '.join(_STATUSES)}; not {given!r:.100}.")
+    return statuses
 
 
 def require_cursor(cursor: object) -> int:

@@ -1,10 +1,10 @@
 """A stored run as an application sees it, with no spec at hand."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from drover_effect.domain.decisions import PendingCall
-from drover_effect.domain.errors import RunError
+from drover_effect.domain.errors import RunError, StorageError
 from drover_effect.domain.events import Event
 from drover_effect.domain.messages import Message
 from drover_effect.domain.records import CallDecided, Record, RunEnded, Verdict
@@ -70,6 +70,7 @@ class RunReader:
         self._snapshot: Snapshot | None = None
         self._decisions: list[Ruling] = []
         self._drift: list[str] = []
+        self._unread: list[StoredEvent] = []
         self._at_rest = False
 
     async def whole(self) -> StoredRun:
@@ -98,7 +99,10 @@ class RunReader:
         )
 
     async def more(self) -> list[StoredEvent]:
-        """Wait for further events. There are none once the run has ended or paused."""
+        """Wait for further events. There are none once the run has ended or paused.
+
+        If this is cancelled or fails, the next call goes on from the same place.
+        """
         with storage_faults():
             while not self._at_rest:
                 if self._snapshot:
@@ -113,17 +117,26 @@ class RunReader:
 
     async def _catch_up(self) -> list[StoredEvent]:
         snapshot = self._snapshot = await self._ports.find(self._state.run_id)
+        if snapshot.first_position:
+            try:
+                await self._read_log(snapshot)
+            except StorageError:
+                await self._ports.find(self._state.run_id)  # A log deleted since is not damaged.
+                raise
         self._at_rest = snapshot.run.status not in ("queued", "running")
-        if snapshot.first_position is None:  # It has not begun, and if at rest it never will.
-            return self._events(1, [aborted()]) if snapshot.run.status == "cancelled" else []
+        events, self._unread = self._unread, []
+        if self._at_rest and self._replay:
+            # Whoever writes next begins with this very record, at this cursor.
+            events += self._events(self._replay.tail.position + 1, lost_ending(self._state))
+        elif snapshot.run.status == "cancelled":  # It never began.
+            events += self._events(1, [replace(aborted(), time=snapshot.run.updated_at)])
+        return events
+
+    async def _read_log(self, snapshot: Snapshot) -> None:
         replay = self._replay = self._replay or await Replay.of_run(self._ports.store, snapshot)
-        events = []
         while entries := await replay.page(snapshot.last_position or 0):
             for entry in entries:
-                events += self._events(entry.tail.position, replay.take(entry))
-        if self._at_rest:  # Whoever writes next begins with this very record, at this cursor.
-            events += self._events(replay.tail.position + 1, lost_ending(self._state))
-        return events
+                self._unread += self._events(entry.tail.position, replay.take(entry))
 
     def _events(self, position: int, records: list[Record]) -> list[StoredEvent]:
         state, events = self._state, list[Event]()

@@ -38,7 +38,7 @@ class Replay:
         if wanted <= 0:
             return []
         entries = await self._store.read(self._conversation_id, self.tail.position, wanted)
-        if not entries:
+        if not entries or entries[0].tail.position != self.tail.position + 1:
             raise self.damaged("is missing")
         return entries
 
