@@ -86,7 +86,7 @@ from drover_effect.engine.endings import cut_off, unstarted
 from drover_effect.engine.history import usable_history
 from drover_effect.engine.journal import Journal, Log
 from drover_effect.engine.loop import attempt
-from drover_effect.engine.opening import begin
+from drover_effect.engine.opening import begin, never_begin
 from drover_effect.engine.projection import closing_events
 from drover_effect.engine.run import OnApproval, Run
 from drover_effect.engine.state import RunState
@@ -204,6 +204,7 @@ __all__ = [
     "dump_json",
     "limits",
     "mint",
+    "never_begin",
     "new_token",
     "not_paused",
     "parse_json",

@@ -5,6 +5,7 @@ import contextlib
 import os
 import threading
 import weakref
+from collections.abc import Callable
 
 
 class ProcessBound:
@@ -48,7 +49,12 @@ def _after_fork(in_child: bool) -> None:
         _registering.release()
 
 
-@atexit.register  # Before the facade registers its own, and so run after that.
+def before_closing(callback: Callable[[], None]) -> None:
+    """Call this at exit, before any `at_exit`: the last to be registered is the first to run."""
+    atexit.register(callback)
+
+
+@atexit.register
 def _at_exit() -> None:
     for resource in list(_bound):
         with contextlib.suppress(Exception):

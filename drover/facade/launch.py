@@ -1,9 +1,6 @@
 """A run's life between its caller and its event loop."""
 
-import atexit
-import contextlib
 import contextvars
-import logging
 import os
 import threading
 import time
@@ -11,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from drover.concurrency.notifier import Notifier
+from drover.concurrency.process import before_closing
 from drover.facade.placement import Place, background, callers_place
 from drover.facade.signal import AbortSignal
 from drover_effect import (
@@ -28,7 +26,6 @@ WIND_DOWN_SECONDS = 5.0
 
 Work = Callable[["Launch", Place], Awaitable[RunResult[Any]]]
 
-log = logging.getLogger("drover")
 
 _unfinished: set["Launch"] = set()
 
@@ -41,6 +38,7 @@ class Launch:
         self.control = Control(can_pause)
         self.events: list[Event] = []
         self.result: RunResult[Any] | None = None
+        self.ended_at: float | None = None  # As recorded.
         self.on_event = Notifier()
         self.on_result = Notifier()
         self.on_finish: list[Callable[[], None]] = []
@@ -139,21 +137,16 @@ class Launch:
         except KeyError:
             return
         result = self._outcome or cut_off(self.run_id)
-        if result.error and result.status != "cancelled":
-            level = logging.ERROR if result.status == "error" else logging.WARNING
-            with contextlib.suppress(Exception):  # A broken handler must not strand the readers.
-                log.log(level, "Run %r failed: %s", self.run_id, result.error)
         while self.on_finish:
             self.on_finish.pop()()
         self._work = None
         # The result comes first: whoever has seen `run_end` can read it without blocking.
         self.result = result
-        self.events += closing_events(result, time.time())
+        self.events += closing_events(result, self.ended_at or time.time())
         self.on_event.notify()
         self.on_result.notify()
 
 
-@atexit.register
 def _pause_all() -> None:
     launches = _unfinished.copy()
     for launch in launches:
@@ -169,5 +162,6 @@ def _disown_all() -> None:
         launch.finish()
 
 
+before_closing(_pause_all)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown_all)

@@ -28,7 +28,7 @@ from drover_effect import (
     RunState,
     Stack,
     attempt,
-    cut_off,
+    never_begin,
     storable_meta,
 )
 
@@ -104,7 +104,7 @@ class Options:
     def start(self, launch: Launch, opening: Callable[[Run, Any], Awaitable[None]]) -> None:
         """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
         storage = self.storage
-        stored = storage.attach(launch.stop) if storage else None
+        stored = storage.attach(launch.run_id, launch.stop) if storage else None
         if storage and stored:
             launch.on_finish.append(lambda: storage.detach(stored))
 
@@ -122,10 +122,13 @@ class Options:
                 self.on_approval,
             )
             try:
-                return await self._with_services(run, lambda run: opening(run, stored))
+                result = await self._with_services(run, lambda run: opening(run, stored))
             finally:
                 if stored:
                     await stored.close()
+            if (end := run.state.end) and end.error is result.error:
+                launch.ended_at = end.time
+            return result
 
         launch.start(work, self.signal)
 
@@ -140,10 +143,12 @@ class Options:
                     run.context = replace(run.context, services=services)
                     result = await attempt(run, opening)
         except Exception as error:
-            if result is None and isinstance(error, DroverError):
+            if result:
+                log.error("A service of run %r failed", run.state.run_id, exc_info=error)
+            elif isinstance(error, DroverError):
                 raise
-            log.error("A service of run %r failed", run.state.run_id, exc_info=error)
-            if result is None:
+            else:
                 name = type(error).__name__
-                raise ConfigError(f"A service raised {name}. See the 'drover' logger.") from None
-        return result or cut_off(run.state.run_id)
+                raise ConfigError(f"A service raised {name}. See the 'drover' logger.") from error
+        # If a stop cut the building short, the loop says how that ends.
+        return result or await attempt(run, never_begin)

@@ -9,7 +9,7 @@ from drover.facade.launch import Launch
 from drover.facade.options import Options, Services, require
 from drover.facade.signal import AbortSignal
 from drover.storage.storage import Storage
-from drover_effect import AgentSpec, ConfigError, Decision, OnApproval, resume
+from drover_effect import AgentSpec, ConfigError, Decision, OnApproval, require_id, resume
 
 Out = TypeVar("Out")
 
@@ -20,6 +20,7 @@ def resume_agent(
     *,
     storage: Storage,
     decisions: Mapping[str, Decision] | None = None,
+    decided_by: str | None = None,
     accept_drift: bool = False,
     cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
@@ -38,6 +39,7 @@ def resume_agent(
         run_id: The run.
         storage: Where it was recorded.
         decisions: Answers to any of its pending calls, by `call_id`.
+        decided_by: Who made those decisions, for the record.
         accept_drift: Go on though the spec, `cwd` or the names in `env` have changed.
         cwd: By default, the run's own. Another is drift.
         env: Values are never stored, so pass them again. A missing name is drift.
@@ -51,6 +53,8 @@ def resume_agent(
         if storage is None:
             raise ConfigError("resume_agent needs the storage that the run was recorded in.")
         require("decisions", decisions, Mapping, "a mapping from call_id to decision")
+        if decided_by is not None:
+            require_id("decided_by", decided_by)
         require("accept_drift", accept_drift, bool, "True or False")
         options = Options.checked(
             spec,
@@ -65,7 +69,8 @@ def resume_agent(
         )
         decided = dict(decisions or {})
         options.start(
-            launch, lambda run, log: resume(run, log, decided, accept_drift, cwd is not None)
+            launch,
+            lambda run, log: resume(run, log, decided, decided_by, accept_drift, cwd is not None),
         )
     except Exception as error:
         launch.fail(error)

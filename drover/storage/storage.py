@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+import anyio
+
 from drover.concurrency import bridge
 from drover.concurrency.process import ProcessBound
 from drover_effect import (
@@ -22,6 +24,8 @@ from drover_effect import (
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_START_SECONDS = 10.0
 
 
 def _blocking(
@@ -63,7 +67,12 @@ class Storage(ProcessBound):
 
         It waits for more while the run goes on, and stops when the run has ended or paused.
         """
-        return Following(RunReader(self.ports, run_id, require_cursor(after)))
+
+        def is_starting() -> bool:
+            attempts = self._heartbeat.attempts.copy()
+            return any(log.run_id == run_id and not log.has_written for log in attempts)
+
+        return Following(RunReader(self.ports, run_id, require_cursor(after)), is_starting)
 
     def close(self) -> None:
         """Release connections and threads now. Never required; further use opens them again."""
@@ -74,9 +83,9 @@ class Storage(ProcessBound):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def attach(self, stop: Callable[[Intent], None]) -> StoredLog:
+    def attach(self, run_id: str, stop: Callable[[Intent], None]) -> StoredLog:
         """A log for one attempt. `stop` is called, from any thread, when the ledger asks it to."""
-        log = StoredLog(self.ports)
+        log = StoredLog(self.ports, run_id)
         with self._lock:
             self._heartbeat.attempts[log] = stop
             if not self._beating:
@@ -106,16 +115,24 @@ class Storage(ProcessBound):
 class Following:
     """One pass over a run's stored events."""
 
-    def __init__(self, reader: RunReader) -> None:
+    def __init__(self, reader: RunReader, is_starting: Callable[[], bool]) -> None:
         self._reader = reader
+        self._is_starting = is_starting
         self._events: deque[StoredEvent] = deque()
+
+    async def _more(self) -> list[StoredEvent]:
+        # `run_agent` and `resume_agent` return before their first write.
+        with anyio.move_on_after(_START_SECONDS):
+            while self._is_starting():
+                await anyio.sleep(0.005)
+        return await self._reader.more()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> StoredEvent:
         if not self._events:
-            more = bridge.submit(self._reader.more())
+            more = bridge.submit(self._more())
             try:
                 self._events += more.result()
             finally:
@@ -129,7 +146,7 @@ class Following:
 
     async def __anext__(self) -> StoredEvent:
         if not self._events:
-            self._events += await self._reader.more()
+            self._events += await self._more()
         if not self._events:
             raise StopAsyncIteration
         return self._events.popleft()

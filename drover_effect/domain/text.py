@@ -4,13 +4,16 @@ Python strings may hold lone surrogates, which UTF-8 cannot, and `pydantic_core`
 """
 
 import dataclasses
+import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, MappingView
 from typing import Any
 
 import pydantic_core
 from pydantic import BaseModel
+
+from drover_effect.domain import limits
 
 _SURROGATE_ESCAPE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 # An escaped backslash and a whole pair are matched only so as to be passed over.
@@ -67,9 +70,11 @@ def printable(text: str, limit: int = 1000) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """The JSON form of what pydantic does not know: any mapping, and NumPy's values."""
+    """The JSON form of what pydantic does not know: mappings, views, ranges, NumPy's values."""
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, MappingView | range):
+        return list(itertools.islice(value, limits.TOOL_RESULT_CHARS))  # type: ignore[arg-type]
     if hasattr(type(value), "tolist"):
         return value.tolist()
     raise ValueError(f"a {type(value).__name__} has no JSON form")

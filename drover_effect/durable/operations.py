@@ -141,7 +141,7 @@ class Operations:
     async def _try_to_amend(
         self, snapshot: Snapshot, change: Callable[[RunState], list[Record]]
     ) -> bool:
-        log, state = StoredLog(self._ports), RunState(snapshot.run.run_id)
+        log, state = StoredLog(self._ports, snapshot.run.run_id), RunState(snapshot.run.run_id)
         recovery = await reopen(
             log, snapshot, await Replay.of_run(log.ports.store, snapshot), state
         )

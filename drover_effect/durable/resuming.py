@@ -22,6 +22,7 @@ async def resume(
     run: Run,
     log: StoredLog,
     decisions: Mapping[str, Decision],
+    decided_by: str | None,
     accept_drift: bool,
     cwd_was_given: bool,
 ) -> None:
@@ -52,7 +53,7 @@ async def resume(
             "Resume it as it was, or pass accept_drift=True."
         )
     require_workable(run)
-    decided = records_for(run.state, decisions, env=run.context.env)
+    decided = records_for(run.state, decisions, decided_by, run.context.env)
     prompt = None
     if stored.spec["system_prompt"] != current.spec["system_prompt"]:
         prompt = await system_prompt(run)

@@ -10,7 +10,6 @@ from drover_effect.domain.errors import DroverError, StorageError
 from drover_effect.domain.log import Batch, Tail
 from drover_effect.domain.records import Record, RunEnded
 from drover_effect.domain.submissions import Claim, Submission
-from drover_effect.domain.validation import log
 from drover_effect.durable.codec import encode
 from drover_effect.durable.ports import StoragePorts
 
@@ -22,8 +21,10 @@ class StoredLog:
     is refused, or loses a race, has changed nothing.
     """
 
-    def __init__(self, ports: StoragePorts) -> None:
+    def __init__(self, ports: StoragePorts, run_id: str) -> None:
         self.ports = ports
+        self.run_id = run_id
+        self.has_written = False
         self.claim: Claim | None = None  # Set while it may be held.
         self._submission: Submission | None = None
         self._tail = Tail()
@@ -47,7 +48,7 @@ class StoredLog:
                     await ledger.start(submission, self.claim, batch)
                 else:
                     await ledger.claim(self.claim, batch)
-        self._tail = batch.entry.tail
+        self._tail, self.has_written = batch.entry.tail, True
         if status != "running":
             self.claim = None
 
@@ -72,5 +73,4 @@ def storage_faults() -> Iterator[None]:
         raise
     except Exception as error:
         name = type(error).__name__
-        log.error("The storage raised %s", name, exc_info=error)
         raise StorageError(f"The storage raised {name}. See the 'drover' logger.") from error

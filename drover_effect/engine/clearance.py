@@ -36,13 +36,17 @@ async def clear(run: Run, prepared: Prepared) -> bool:
 
 def _repeats(run: Run, prepared: Prepared) -> str | None:
     """The id of an earlier call in doubt that is the same, as written or once validated."""
+    if not run.state.in_doubt:
+        return None
+    tool, written = prepared.tool, prepared.state.call.input
     for call_id, earlier in run.state.in_doubt.items():
-        if earlier.name == prepared.tool.name:
-            if earlier.input == prepared.state.call.input:
+        if earlier.name == tool.name:
+            if (forms := run.doubted.get(call_id)) is None:
+                forms = run.doubted[call_id] = [earlier.input]
+                with contextlib.suppress(Invalid):
+                    forms.append(tool.parameters.validate(earlier.arguments))
+            if written in forms or prepared.arguments in forms:
                 return call_id
-            with contextlib.suppress(Invalid):
-                if prepared.tool.parameters.validate(earlier.arguments) == prepared.arguments:
-                    return call_id
     return None
 
 

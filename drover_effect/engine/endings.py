@@ -1,5 +1,7 @@
 """How an attempt ends."""
 
+import contextlib
+import logging
 from typing import Any
 
 from drover_effect.domain.errors import DroverError, RunError
@@ -35,14 +37,23 @@ def failed(error: BaseException) -> RunEnded:
     """The ending for an exception. Only drover's own have text that is safe to keep."""
     if isinstance(error, DroverError):
         return RunEnded("error", RunError(error.tag, well_formed(str(error))))
-    log.error("drover met an unexpected %s", type(error).__name__, exc_info=error)
     message = f"Unexpected {type(error).__name__}. The 'drover' logger has the traceback."
     return RunEnded("error", RunError("InternalError", message))
 
 
+def logged(result: RunResult[Any], fault: BaseException | None) -> RunResult[Any]:
+    """Log a failed run once, with the exception that its error leaves out, so that it is seen."""
+    if result.error and result.status != "cancelled":
+        level = logging.ERROR if result.status == "error" else logging.WARNING
+        cause = fault.__cause__ if isinstance(fault, DroverError) else fault
+        with contextlib.suppress(Exception):  # A broken handler must not strand the readers.
+            log.log(level, "Run %r failed: %s", result.run_id, result.error, exc_info=cause)
+    return result
+
+
 def unstarted(run_id: str, error: BaseException) -> RunResult[Any]:
     """The result of a run that failed before its first step."""
-    return RunState(run_id).result(failed(error))
+    return logged(RunState(run_id).result(failed(error)), error)
 
 
 def cut_off(run_id: str) -> RunResult[Any]:

@@ -11,10 +11,13 @@ from drover_effect.domain.validation import log
 from drover_effect.engine.endings import MAY_HAVE_RUN
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import CallState
+from drover_effect.engine.threaded import ThreadedCall
 from drover_effect.engine.tool_results import bounded, result_text, without_secrets
 from drover_effect.engine.user_code import Outcome, call_user_code
 from drover_effect.tools.parameters import Arguments
 from drover_effect.tools.tool import Tool
+
+_NOT_ALONE = "This call did not run: an earlier call to {} timed out, and is still running."
 
 
 @dataclass(slots=True)
@@ -41,14 +44,19 @@ async def execute(run: Run, prepared: Prepared) -> None:
                 await held.enter_async_context(run.blocking.reserve())
         if run.control.stop:
             return
-        # To its tool a repeat is the call in doubt run again, so it has the same idempotency key.
-        call_id = prepared.state.repeats or prepared.call_id
-        context = dataclasses.replace(run.context, call_id=call_id)
+        call_id, key = prepared.call_id, prepared.state.repeats or prepared.call_id
+        if late := next((c for c in run.overdue if c.is_in_the_way_of(tool)), None):
+            run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late.tool.name), is_error=True))
+            return
+        context = dataclasses.replace(run.context, call_id=call_id, idempotency_key=key)
         call = tool.parameters.bind(tool.function, prepared.arguments, context)
-        run.journal.add(CallStarted(prepared.call_id, tool.idempotent))
+        call = call if tool.is_async else ThreadedCall(tool, call)
+        run.journal.add(CallStarted(call_id, tool.idempotent))
         await run.journal.commit()
         wait = run.control.cut_unless_pausing(tool.timeout)
         _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
+        if isinstance(call, ThreadedCall) and call.is_running:
+            run.overdue = [call, *(other for other in run.overdue if other.is_running)]
 
 
 def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:

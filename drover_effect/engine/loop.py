@@ -12,7 +12,7 @@ from drover_effect.domain.usage import Quota
 from drover_effect.engine.answers import judge_answer
 from drover_effect.engine.calls import run_calls
 from drover_effect.engine.control import Stop
-from drover_effect.engine.endings import closing_records, failed, stopped
+from drover_effect.engine.endings import closing_records, failed, logged, stopped
 from drover_effect.engine.quota import exceeded
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
@@ -48,24 +48,23 @@ async def _take_steps(run: Run) -> RunEnded:
 
 async def attempt(run: Run, open_run: Callable[[Run], Awaitable[None]]) -> RunResult[Any]:
     """Take a run as far as it can go. `open_run` adds its first records. Never raises."""
+    fault: Exception | None = None
     try:
         await open_run(run)
-        if seconds := run.spec.quota.max_seconds:
-            run.control.deadline = anyio.current_time() + seconds - run.state.seconds
+        run.control.deadline -= run.state.seconds
         end = await _take_steps(run)
     except anyio.get_cancelled_exc_class():
         # Not by a stop, which ends a wait quietly: the program is taking its tasks down.
         run.control.request("abandon" if run.state.start else "abort")
         end = stopped(run.control.stop or "abandon", run.spec.quota)
     except Exception as error:
-        end = failed(error)
-    if run.state.clock is None or run.journal.failure:  # It never began, or cannot be written.
-        return run.state.result(failed(run.journal.failure) if run.journal.failure else end)
+        end, fault = failed(error), error
     try:
-        for record in closing_records(run.state, end):
-            run.journal.add(record)
+        if run.state.clock is not None and not run.journal.failure:  # It began, and can write.
+            for record in closing_records(run.state, end):
+                run.journal.add(record)
         with anyio.CancelScope(shield=True):
             await run.journal.commit()
     except DroverError as error:
-        return run.state.result(failed(error))
-    return run.state.result(end, run.output)
+        end, fault = failed(error), error
+    return logged(run.state.result(end, run.output if end.status == "success" else None), fault)

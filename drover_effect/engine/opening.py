@@ -6,8 +6,8 @@ from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.messages import Message
 from drover_effect.domain.records import RunStarted, Setting
 from drover_effect.domain.text import well_formed
-from drover_effect.domain.validation import log
 from drover_effect.engine.run import Run
+from drover_effect.engine.tool_results import without_secrets
 from drover_effect.engine.user_code import call_user_code
 from drover_effect.tools.introspection import is_async
 
@@ -23,6 +23,12 @@ async def begin(run: Run, input: str, history: list[Message]) -> None:
                 context.run_id, run.spec.id, input, prompt, history, {**context.meta}, setting(run)
             )
         )
+
+
+async def never_begin(run: Run) -> None:
+    """The opening of a run that was stopped first. With no start there is nothing to resume."""
+    if run.control.stop != "overtime":
+        run.control.request("abort")
 
 
 def require_workable(run: Run) -> None:
@@ -44,20 +50,19 @@ def setting(run: Run) -> Setting:
 
 
 async def system_prompt(run: Run) -> str | None:
-    """The prompt's text, or `None` if an abort cut its function short."""
+    """The prompt's text, or `None` if a stop cut its function short."""
     prompt = run.spec.system_prompt
     if isinstance(prompt, str):
         return well_formed(prompt)
     compute = functools.partial(prompt, run.context)
     outcome = await call_user_code(run, compute, is_async(prompt), run.control.cut_unless_pausing())
     if outcome.error is not None:
-        log.error("The system_prompt of agent %r raised", run.spec.id, exc_info=outcome.error)
-        name = type(outcome.error).__name__
-        raise ConfigError(f"The system_prompt function raised {name}. See the 'drover' logger.")
+        message = f"The system_prompt function raised {type(outcome.error).__name__}."
+        raise ConfigError(f"{message} See the 'drover' logger.") from outcome.error
     if not outcome.finished:
-        run.control.request("abort")  # With no start there is nothing to resume.
+        await never_begin(run)
         return None
     if not isinstance(outcome.value, str):
         name = type(outcome.value).__name__
         raise ConfigError(f"The system_prompt function must return str, not {name}.")
-    return well_formed(outcome.value)
+    return well_formed(without_secrets(outcome.value, run.context.env))

@@ -10,7 +10,6 @@ from drover_effect.domain.messages import AssistantMessage, Part, ToolCall
 from drover_effect.domain.names import mint
 from drover_effect.domain.records import ModelResponded, ModelRetried, TurnStarted
 from drover_effect.domain.text import well_formed, well_formed_json
-from drover_effect.domain.validation import log
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
 from drover_effect.ports.model import ModelRequest, ModelResponse
@@ -69,8 +68,7 @@ async def _ask(run: Run, request: ModelRequest) -> ModelResponse:
         raise
     except (Exception, SystemExit) as error:
         name = type(error).__name__
-        log.error("Model %r raised %s", run.model.name, name, exc_info=error)
-        raise ModelError(f"{run.model.name} raised {name}. See the 'drover' logger.") from None
+        raise ModelError(f"{run.model.name} raised {name}. See the 'drover' logger.") from error
 
 
 def _delay(error: ModelError, retry: int) -> float:

@@ -24,6 +24,8 @@ class RunContext:
         env: The run's `env`.
         services: The run's `services`, by type: `context.services[Database]`.
         call_id: The call under way. It is empty in a `system_prompt` function.
+        idempotency_key: Unique to this call, and the same each time that it runs. Pass it to
+            payment APIs. A repeat of a call whose effect is in doubt has that call's key.
     """
 
     run_id: str
@@ -34,8 +36,4 @@ class RunContext:
     env: Mapping[str, str] = field(repr=False)
     services: Context
     call_id: str = ""
-
-    @property
-    def idempotency_key(self) -> str:
-        """Unique to this call, and the same each time that it runs. Pass it to payment APIs."""
-        return self.call_id or self.run_id
+    idempotency_key: str = ""

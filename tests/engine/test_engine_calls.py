@@ -5,7 +5,7 @@ import threading
 import anyio
 import pytest
 
-from drover import Approve, Deny, RunContext, ToolError, run_agent, tool
+from drover import Approve, Deny, Layer, Quota, RunContext, Stack, ToolError, run_agent, tool
 from drover.testing import call
 from drover_effect import limits
 
@@ -224,3 +224,54 @@ def test_abort_cuts_a_wait_for_approval(agent, on_loop):
     gate.set()
     assert result.status == "cancelled" and not result.pending
     assert ["did not run" in text for text in said(result)] == [True, True]
+
+
+def test_a_lazy_result_is_worked_out_in_the_tools_thread(agent, finish):
+    def threads():
+        return (threading.current_thread() is threading.main_thread() for _ in range(2))
+
+    def broken():
+        return map(int, ["x"])
+
+    async def views():
+        return [{"a": 1}.values(), range(2)]
+
+    calls = [call("threads"), call("broken"), call("views")]
+    result, _ = finish(agent(calls, "ok", tools=[threads, broken, views]))
+    lazy, failed, listed = said(result)
+    assert (lazy, listed) == ("[false,false]", "[[1],[0,1]]")
+    assert failed.startswith("The tool raised ValueError")
+
+
+def test_nothing_runs_beside_a_sequential_call_that_outlives_its_timeout(agent, finish):
+    started, release = [], threading.Event()
+
+    @tool(sequential=True, timeout=0.5)
+    def write(n: int):
+        started.append(n)
+        release.wait()
+
+    result, _ = finish(agent([call("write", n=1), call("write", n=2)], "ok", tools=[write]))
+    release.set()
+    assert started == [1]
+    assert "still running" in said(result)[1]
+
+
+@pytest.mark.parametrize("slow", ["prompt", "service"])
+def test_max_seconds_covers_the_start_of_a_run(agent, finish, slow):
+    async def prompt(context):
+        await anyio.sleep_forever()
+
+    async def service() -> int:
+        await anyio.sleep_forever()
+
+    fields = {"system_prompt": prompt} if slow == "prompt" else {}
+    services = Stack.of(Layer.of(service)) if slow == "service" else None
+    result, _ = finish(agent("ok", quota=Quota(max_seconds=0.01), **fields), services=services)
+    assert result.status == "quota"
+
+
+def test_an_exception_that_fails_a_run_is_logged_once_with_it(agent, finish, caplog):
+    result, _ = finish(agent(RuntimeError("secret")))
+    [logged] = [record for record in caplog.records if record.name == "drover"]
+    assert (str(logged.exc_info[1]), "secret" in result.error.message) == ("secret", False)

@@ -9,6 +9,7 @@ import pytest
 from stored_agents import answer, crash, gated, stepper
 
 from drover import (
+    Approve,
     ConfigError,
     ConversationBusyError,
     ModelError,
@@ -74,7 +75,6 @@ def test_a_stored_run_matches_its_result_and_its_live_events(api, storage, agent
     live = [event for event in handle.events if not event.kind.endswith("_delta")]
     result = handle.result.wait()
     run = api.get_run(result.run_id)
-    live[-1] = dataclasses.replace(live[-1], time=run.events[-1].event.time)  # The handle's own.
     assert [stored.event for stored in run.events] == live
     assert (run.input, run.meta, run.output) == ("a\0b", {"who": "me"}, {"n": 1})
     for name in ("status", "final_text", "error", "pending", "turns", "usage", "messages"):
@@ -237,3 +237,14 @@ def test_a_run_is_paused_from_another_process(sqlite, spawn):
     assert spawn("SqliteStorage(path).pause_run('r')").communicate() == ("", "")
     assert handle.result.wait().status == "paused"
     assert resume_agent(stepper(), "r", storage=sqlite).result.wait().status == "success"
+
+
+def test_a_run_can_be_followed_straight_after_it_is_started_or_resumed(storage):
+    spec = gated()
+    first = run_agent(spec, "go", storage=storage)
+    seen = list(storage.follow(first.run_id))
+    decisions = {first.result.wait().pending[0].call_id: Approve()}
+    resume_agent(spec, first.run_id, storage=storage, decisions=decisions, decided_by="ops")
+    rest = list(storage.follow(first.run_id, after=seen[-1].cursor))
+    assert [seen[-1].event.status, rest[-1].event.status] == ["paused", "success"]
+    assert [ruling.by for ruling in storage.get_run(first.run_id).decisions] == ["ops"]

@@ -45,7 +45,7 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
     found = os.stat(path)
     if not stat.S_ISREG(found.st_mode) or found.st_size == 1:  # SQLite takes one byte for none.
         raise StorageError(f"Cannot use {path!r}. {_ADVICE[sqlite3.SQLITE_NOTADB]}")
-    db = sqlite3.connect(path, busy_timeout, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
     try:
         if is_empty := _is_empty(db, path):
             os.chmod(path, 0o600)

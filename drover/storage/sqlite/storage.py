@@ -51,9 +51,9 @@ class SqliteStorage(Storage):
         weakref.finalize(owners, _let_go, self._file).atexit = False
         super().__init__(sql_ports(self._file, owners))
 
-    def attach(self, stop: Callable[[Intent], None]) -> StoredLog:
+    def attach(self, run_id: str, stop: Callable[[Intent], None]) -> StoredLog:
         self._file.writer.start()  # Python 3.12 starts no thread once the program is exiting.
-        return super().attach(stop)
+        return super().attach(run_id, stop)
 
     def close(self) -> None:
         self._file.close()
