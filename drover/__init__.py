@@ -7,6 +7,8 @@ from drover.facade.handle import RunHandle
 from drover.facade.resume import resume_agent
 from drover.facade.signal import AbortSignal
 from drover.facade.start import run_agent
+from drover.models.aliases import Alias
+from drover.models.concurrency_limits import limit_concurrency
 from drover.storage.storage import Storage
 from drover_effect import (
     AgentSpec,
@@ -31,17 +33,21 @@ from drover_effect import (
     InputValidationError,
     InternalError,
     Layer,
+    Media,
     Message,
     Model,
     ModelError,
     ModelRequest,
     ModelResponse,
     ModelRetry,
+    ModelSettings,
     NotFoundError,
+    Opaque,
     OutputRetry,
     OutputValidationError,
     Part,
     PendingCall,
+    Price,
     Quota,
     QuotaExceededError,
     Rerun,
@@ -81,14 +87,19 @@ from drover_effect import (
 )
 
 if TYPE_CHECKING:
+    from drover.models.anthropic import AnthropicModel
     from drover.models.chat import OpenAIChatModel
+    from drover.models.gemini import GeminiModel
     from drover.models.local import LocalModel
+    from drover.models.responses import OpenAIResponsesModel
     from drover.storage.memory import MemoryStorage
     from drover.storage.sqlite.storage import SqliteStorage
 
 __all__ = [
     "AbortSignal",
     "AgentSpec",
+    "Alias",
+    "AnthropicModel",
     "ApprovalRequested",
     "Approve",
     "AssistantDelta",
@@ -107,10 +118,12 @@ __all__ = [
     "ErrorTag",
     "Event",
     "Failed",
+    "GeminiModel",
     "InputValidationError",
     "InternalError",
     "Layer",
     "LocalModel",
+    "Media",
     "MemoryStorage",
     "Message",
     "Model",
@@ -118,12 +131,16 @@ __all__ = [
     "ModelRequest",
     "ModelResponse",
     "ModelRetry",
+    "ModelSettings",
     "NotFoundError",
+    "Opaque",
     "OpenAIChatModel",
+    "OpenAIResponsesModel",
     "OutputRetry",
     "OutputValidationError",
     "Part",
     "PendingCall",
+    "Price",
     "Quota",
     "QuotaExceededError",
     "Rerun",
@@ -162,6 +179,7 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UserMessage",
+    "limit_concurrency",
     "resume_agent",
     "run_agent",
     "tool",
@@ -169,6 +187,9 @@ __all__ = [
 
 # Adapters are imported on first use, so that a program pays only for its own.
 _ADAPTERS = {
+    "OpenAIResponsesModel": "drover.models.responses",
+    "AnthropicModel": "drover.models.anthropic",
+    "GeminiModel": "drover.models.gemini",
     "MemoryStorage": "drover.storage.memory",
     "SqliteStorage": "drover.storage.sqlite.storage",
     "OpenAIChatModel": "drover.models.chat",

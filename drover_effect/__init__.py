@@ -49,9 +49,11 @@ from drover_effect.domain.events import (
     UsageReport,
 )
 from drover_effect.domain.log import Batch, Entry, RunStatus, Tail
+from drover_effect.domain.media import Media
 from drover_effect.domain.messages import (
     AssistantMessage,
     Message,
+    Opaque,
     Part,
     StopReason,
     Text,
@@ -61,7 +63,10 @@ from drover_effect.domain.messages import (
     UserMessage,
 )
 from drover_effect.domain.names import mint, require_id
+from drover_effect.domain.quota import Quota
 from drover_effect.domain.results import RunResult, Status
+from drover_effect.domain.schemas import Schema, rewrite_schema
+from drover_effect.domain.settings import ModelSettings, merged
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.submissions import (
     Claim,
@@ -72,7 +77,7 @@ from drover_effect.domain.submissions import (
     new_token,
 )
 from drover_effect.domain.text import dump_json, parse_json, printable, well_formed
-from drover_effect.domain.usage import Quota, Usage
+from drover_effect.domain.usage import Price, Usage
 from drover_effect.durable.codec import storable_meta
 from drover_effect.durable.heartbeat import Heartbeat
 from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
@@ -88,6 +93,7 @@ from drover_effect.engine.journal import Journal, Log
 from drover_effect.engine.loop import attempt
 from drover_effect.engine.opening import begin, never_begin
 from drover_effect.engine.projection import closing_events
+from drover_effect.engine.routes import Route
 from drover_effect.engine.run import OnApproval, Run
 from drover_effect.engine.state import RunState
 from drover_effect.layers import Context, Layer, Stack
@@ -135,23 +141,28 @@ __all__ = [
     "Journal",
     "Layer",
     "Log",
+    "Media",
     "Message",
     "Model",
     "ModelError",
     "ModelRequest",
     "ModelResponse",
     "ModelRetry",
+    "ModelSettings",
     "NotFoundError",
     "OnApproval",
+    "Opaque",
     "Operations",
     "OutputRetry",
     "OutputValidationError",
     "Part",
     "PendingCall",
+    "Price",
     "Quota",
     "QuotaExceededError",
     "Rerun",
     "ResumeError",
+    "Route",
     "Ruling",
     "Run",
     "RunContext",
@@ -165,6 +176,7 @@ __all__ = [
     "RunState",
     "RunStatus",
     "RunSummary",
+    "Schema",
     "Service",
     "Snapshot",
     "Stack",
@@ -203,6 +215,7 @@ __all__ = [
     "cut_off",
     "dump_json",
     "limits",
+    "merged",
     "mint",
     "never_begin",
     "new_token",
@@ -212,6 +225,7 @@ __all__ = [
     "require_cursor",
     "require_id",
     "resume",
+    "rewrite_schema",
     "storable_meta",
     "tool",
     "unstarted",

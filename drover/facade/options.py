@@ -12,7 +12,7 @@ from drover.facade.launch import Launch
 from drover.facade.placement import Place
 from drover.facade.signal import AbortSignal
 from drover.facade.threads import Threads
-from drover.models import resolve_model
+from drover.models.aliases import AliasEntry, routes_for
 from drover.storage.storage import Storage
 from drover_effect import (
     AgentSpec,
@@ -20,8 +20,8 @@ from drover_effect import (
     Context,
     DroverError,
     Journal,
-    Model,
     OnApproval,
+    Route,
     Run,
     RunContext,
     RunResult,
@@ -51,7 +51,7 @@ class Options:
     """What starting and resuming have in common."""
 
     spec: AgentSpec[Any, Any]
-    model: Model
+    routes: list[Route]
     context: RunContext
     stack: Stack[Any] | None
     on_approval: OnApproval | None
@@ -69,6 +69,7 @@ class Options:
         env: Mapping[str, str] | None,
         meta: Mapping[str, Any] | None,
         services: Services | None,
+        model_aliases: Mapping[str, AliasEntry] | None,
         on_approval: OnApproval | None,
         signal: AbortSignal | None,
         storage: Storage | None,
@@ -79,6 +80,7 @@ class Options:
         require("env", env, Mapping, "a mapping")
         require("meta", meta, Mapping, "a mapping")
         require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
+        require("model_aliases", model_aliases, Mapping, "a mapping")
         require("on_approval", on_approval, Callable, "a function")
         require("signal", signal, AbortSignal, "an AbortSignal")
         require("storage", storage, Storage, "a Storage, such as SqliteStorage(path)")
@@ -97,9 +99,11 @@ class Options:
             MappingProxyType(env),
             services if isinstance(services, Context) else _NO_SERVICES,
         )
-        model = resolve_model(spec.model) if isinstance(spec.model, str) else spec.model
+        routes = routes_for(spec.model, spec.derived.settings, model_aliases or {})
+        for route in routes:
+            spec.derived.require_tool_choice(route.settings)
         stack = services if isinstance(services, Stack) else None
-        return cls(spec, model, context, stack, on_approval, signal, storage)
+        return cls(spec, routes, context, stack, on_approval, signal, storage)
 
     def start(self, launch: Launch, opening: Callable[[Run, Any], Awaitable[None]]) -> None:
         """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
@@ -116,7 +120,7 @@ class Options:
                 self.context,
                 journal,
                 launch.control,
-                self.model,
+                self.routes,
                 threads,
                 place,
                 self.on_approval,

@@ -8,6 +8,7 @@ from drover.facade.handle import RunHandle
 from drover.facade.launch import Launch
 from drover.facade.options import Options, Services, require
 from drover.facade.signal import AbortSignal
+from drover.models.aliases import AliasEntry
 from drover.storage.storage import Storage
 from drover_effect import AgentSpec, ConfigError, Decision, OnApproval, require_id, resume
 
@@ -26,6 +27,7 @@ def resume_agent(
     env: Mapping[str, str] | None = None,
     meta: Mapping[str, Any] | None = None,
     services: Services | None = None,
+    model_aliases: Mapping[str, AliasEntry] | None = None,
     signal: AbortSignal | None = None,
     on_approval: OnApproval | None = None,
 ) -> RunHandle[Out]:
@@ -45,6 +47,7 @@ def resume_agent(
         env: Values are never stored, so pass them again. A missing name is drift.
         meta: Keys to add for this attempt. The run's stored keys keep their values.
         services: As for `run_agent`.
+        model_aliases: As for `run_agent`.
         signal: As for `run_agent`.
         on_approval: As for `run_agent`. It also gets the approvals that are still pending.
     """
@@ -63,6 +66,7 @@ def resume_agent(
             env=env,
             meta=meta,
             services=services,
+            model_aliases=model_aliases,
             on_approval=on_approval,
             signal=signal,
             storage=storage,

@@ -1,21 +1,26 @@
 """`run_agent`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from drover.facade.handle import RunHandle
 from drover.facade.launch import Launch
 from drover.facade.options import Options, Services, require
 from drover.facade.signal import AbortSignal
+from drover.models.aliases import AliasEntry
 from drover.storage.storage import Storage
 from drover_effect import (
     AgentSpec,
     ConfigError,
+    InputValidationError,
+    Media,
     Message,
     OnApproval,
+    UserMessage,
     begin,
     begin_stored,
+    limits,
     mint,
     require_id,
     usable_history,
@@ -29,6 +34,7 @@ def run_agent(
     spec: AgentSpec[In, Out],
     input: In,
     *,
+    attachments: Sequence[Media] = (),
     run_id: str | None = None,
     storage: Storage | None = None,
     conversation_id: str | None = None,
@@ -37,6 +43,7 @@ def run_agent(
     env: Mapping[str, str] | None = None,
     meta: Mapping[str, Any] | None = None,
     services: Services | None = None,
+    model_aliases: Mapping[str, AliasEntry] | None = None,
     signal: AbortSignal | None = None,
     on_approval: OnApproval | None = None,
 ) -> RunHandle[Out]:
@@ -45,6 +52,7 @@ def run_agent(
     Args:
         spec: The agent.
         input: A value of the spec's `input_type`.
+        attachments: Images and PDFs that go with the input.
         run_id: The run's id. By default, a random one.
         storage: Where to record the run, so that it can pause and be resumed.
         conversation_id: Carries the history from run to run, one at a time. Needs `storage`.
@@ -55,6 +63,8 @@ def run_agent(
             storage it must be JSON.
         services: What tools ask for by type: `{type: value}`, an open `Context`, or a `Stack`
             to open for this run.
+        model_aliases: Names that `spec.model` may use. Each stands for a model, an `Alias` with
+            settings, or a list of them to fall back through.
         signal: Aborts the run.
         on_approval: A function, sync or async, from a `PendingCall` to `Approve()` or `Deny()`.
     """
@@ -77,19 +87,31 @@ def run_agent(
             env=env,
             meta=meta,
             services=services,
+            model_aliases=model_aliases,
             on_approval=on_approval,
             signal=signal,
             storage=storage,
         )
-        text, messages = spec.derived.input.render(input), usable_history(history or ())
+        message = UserMessage(spec.derived.input.render(input), _checked(attachments))
+        earlier = usable_history(history or ())
         options.start(
             launch,
             lambda run, log: (
-                begin_stored(run, log, text, messages, may_continue)
+                begin_stored(run, log, message, earlier, may_continue)
                 if log
-                else begin(run, text, messages)
+                else begin(run, message, earlier)
             ),
         )
     except Exception as error:
         launch.fail(error)
     return RunHandle(launch)
+
+
+def _checked(attachments: Sequence[Media]) -> tuple[Media, ...]:
+    if not (
+        isinstance(attachments, list | tuple) and all(isinstance(a, Media) for a in attachments)
+    ):
+        raise InputValidationError("attachments must be a list such as [Media.from_path(path)].")
+    if len(attachments) > limits.MEDIA_ITEMS:
+        raise InputValidationError(f"A run takes at most {limits.MEDIA_ITEMS} attachments.")
+    return tuple(attachments)

@@ -77,7 +77,7 @@ class ScriptedModel:
             parts = _parts(reply)
             reply = ModelResponse(parts, usage=Usage(len(request.messages), len(parts)))
         for part in reply.parts:
-            if part.kind != "tool_call":
+            if part.kind == "text" or part.kind == "thinking":
                 for word in re.findall(r"\s*\S+|\s+", part.text):
                     (deltas.text if part.kind == "text" else deltas.thinking)(word)
         return reply

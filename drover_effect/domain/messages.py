@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from drover_effect.domain.media import Media
 from drover_effect.domain.text import parse_json
 
 StopReason = Literal["end", "length", "refusal"]
@@ -10,9 +11,10 @@ StopReason = Literal["end", "length", "refusal"]
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """Part of a model's answer."""
+    """Part of a model's answer. `native` is what its provider needs back with it, as JSON."""
 
     text: str
+    native: dict[str, Any] | None = None
     kind: Literal["text"] = "text"
 
 
@@ -50,7 +52,15 @@ class ToolCall:
         return parsed if isinstance(parsed, dict) else {}
 
 
-Part = Text | Thinking | ToolCall
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Something that only its provider can read, such as a search that it ran by itself."""
+
+    native: dict[str, Any]
+    kind: Literal["opaque"] = "opaque"
+
+
+Part = Text | Thinking | ToolCall | Opaque
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +68,7 @@ class UserMessage:
     """A run's input, or the reason why an answer was sent back."""
 
     content: str
+    media: tuple[Media, ...] = ()
     role: Literal["user"] = "user"
 
 
@@ -86,6 +97,7 @@ class ToolMessage:
     tool_name: str
     content: str
     is_error: bool = False
+    media: tuple[Media, ...] = ()
     role: Literal["tool"] = "tool"
 
 

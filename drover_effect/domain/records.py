@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from drover_effect.domain.decisions import PendingKind
 from drover_effect.domain.errors import RunError
+from drover_effect.domain.media import Media
 from drover_effect.domain.messages import AssistantMessage, Message, StopReason
 from drover_effect.domain.results import Status
 from drover_effect.domain.usage import Usage
@@ -17,7 +18,7 @@ Verdict = Literal["approve", "deny", "completed", "rerun", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class Setup:
     """What a run depends on and a resume must find unchanged.
 
     `spec` has a digest for each part of the spec, and `env` only the names.
@@ -41,16 +42,17 @@ class RunStarted(_Record):
     system_prompt: str
     history: list[Message]
     meta: dict[str, Any]
-    setting: Setting
+    setup: Setup
+    media: tuple[Media, ...] = ()
     kind: Literal["run_started"] = "run_started"
 
 
 @dataclass(frozen=True, slots=True)
 class RunResumed(_Record):
-    """After accepted drift, `setting` is the new one, and `system_prompt` too if it changed."""
+    """After accepted drift, `setup` is the new one, and `system_prompt` too if it changed."""
 
     drift: list[str]
-    setting: Setting | None = None
+    setup: Setup | None = None
     system_prompt: str | None = None
     kind: Literal["run_resumed"] = "run_resumed"
 
@@ -117,6 +119,7 @@ class CallEnded(_Record):
     content: str
     is_error: bool = False
     in_doubt: bool = False
+    media: tuple[Media, ...] = ()
     kind: Literal["call_ended"] = "call_ended"
 
 

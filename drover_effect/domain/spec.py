@@ -1,7 +1,7 @@
 """The description of an agent."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
@@ -12,7 +12,8 @@ from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.fingerprint import digest, shape_of
 from drover_effect.domain.formats import InputFormat, OutputFormat
 from drover_effect.domain.names import require_id
-from drover_effect.domain.usage import Quota
+from drover_effect.domain.quota import Quota
+from drover_effect.domain.settings import ModelSettings
 from drover_effect.ports.model import Model, ToolDefinition
 from drover_effect.tools.context import RunContext
 from drover_effect.tools.tool import Tool, tool
@@ -29,7 +30,7 @@ class AgentSpec(Generic[In, Out]):
 
     Attributes:
         id: Names the agent in events and in storage.
-        model: A name such as `openai-chat:gpt-5`, or a `Model`.
+        model: A name such as `openai:gpt-5`, one of a run's `model_aliases`, or a `Model`.
         system_prompt: Text, or a function from the `RunContext` to text, called once per run.
         description: What the agent is for.
         input_type: Any type that pydantic can validate.
@@ -37,6 +38,7 @@ class AgentSpec(Generic[In, Out]):
         output_retries: How often an invalid answer goes back to the model with the reason.
         tools: Functions, sync or async, or `Tool`s.
         quota: Limits on each run.
+        settings: How the model is asked.
     """
 
     id: str
@@ -49,6 +51,7 @@ class AgentSpec(Generic[In, Out]):
     output_retries: int = 2
     tools: Sequence[Callable[..., Any]] = ()
     quota: Quota = field(default_factory=Quota)
+    settings: ModelSettings | Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         require_id("AgentSpec.id", self.id)
@@ -82,7 +85,7 @@ class AgentSpec(Generic[In, Out]):
 
 
 _EXPECTED = {
-    "model": "a name such as 'openai-chat:gpt-5', or a Model",
+    "model": "a name such as 'openai:gpt-5', or a Model",
     "system_prompt": "text, or a function of the run's context",
     "description": "text",
     "output_retries": "a whole number from 0 up",
@@ -104,8 +107,16 @@ class Derived:
         self.definitions = tuple(
             ToolDefinition(item.name, item.description, item.parameters.schema) for item in tools
         )
+        self.settings = ModelSettings.of(spec.settings)
+        self.require_tool_choice(self.settings)
         self.input = InputFormat(spec.input_type)
         self.output = None if spec.output_type is str else OutputFormat(spec.output_type)
+
+    def require_tool_choice(self, settings: ModelSettings) -> None:
+        choices = ["auto", "none", *(["required", *self.tools] if self.tools else [])]
+        if settings.tool_choice not in (None, *choices):
+            given = settings.tool_choice
+            raise ConfigError(f"tool_choice is one of {', '.join(choices)}; not {given!r:.80}.")
 
     @cached_property
     def fingerprint(self) -> dict[str, str]:

@@ -7,13 +7,13 @@ from types import MappingProxyType
 
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ResumeError
-from drover_effect.domain.records import Record, RunResumed, Setting
+from drover_effect.domain.records import Record, RunResumed, Setup
 from drover_effect.domain.submissions import Snapshot, Submission
 from drover_effect.durable.conversations import read_messages
 from drover_effect.durable.replay import Replay, lost_ending
 from drover_effect.durable.stored_log import StoredLog, storage_faults
 from drover_effect.engine.deciding import decision_records
-from drover_effect.engine.opening import require_workable, setting, system_prompt
+from drover_effect.engine.opening import require_workable, setup, system_prompt
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
 
@@ -37,7 +37,7 @@ async def resume(
         state = RunState(run.context.run_id, messages)
         recovery = await reopen(log, snapshot, replay, state)
     run.journal.state = state  # Only now: a run that is half read looks like an open attempt.
-    start, stored = run.state.start, run.state.setting
+    start, stored = run.state.start, run.state.setup
     assert start and stored
     run.context = dataclasses.replace(
         run.context,
@@ -45,14 +45,14 @@ async def resume(
         meta=MappingProxyType({**run.context.meta, **start.meta}),
         cwd=run.context.cwd if cwd_was_given else Path(stored.cwd),
     )
-    current = setting(run)
+    current = setup(run)
     drift = _drift(stored, current)
     if drift and not accept_drift:
         raise ResumeError(
             f"Run {start.run_id!r} has drifted since it began: {'; '.join(drift)}. "
             "Resume it as it was, or pass accept_drift=True."
         )
-    require_workable(run)
+    await require_workable(run)
     decided = records_for(run.state, decisions, decided_by, run.context.env)
     prompt = None
     if stored.spec["system_prompt"] != current.spec["system_prompt"]:
@@ -119,7 +119,7 @@ def not_paused(run_id: str, status: str) -> ResumeError:
     return ResumeError(f"Run {run_id!r} is not paused: its status is {status!r}.")
 
 
-def _drift(stored: Setting, current: Setting) -> list[str]:
+def _drift(stored: Setup, current: Setup) -> list[str]:
     before, now = stored.spec, current.spec
     drift = [
         f"{part} was {'added' if part not in before else 'changed' if part in now else 'removed'}"

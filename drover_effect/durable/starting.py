@@ -2,7 +2,7 @@
 
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.log import Tail
-from drover_effect.domain.messages import Message
+from drover_effect.domain.messages import Message, UserMessage
 from drover_effect.domain.submissions import Submission
 from drover_effect.durable.conversations import read_messages
 from drover_effect.durable.stored_log import StoredLog, storage_faults
@@ -11,7 +11,7 @@ from drover_effect.engine.run import Run
 
 
 async def begin_stored(
-    run: Run, log: StoredLog, input: str, history: list[Message], may_continue: bool
+    run: Run, log: StoredLog, input: UserMessage, history: list[Message], may_continue: bool
 ) -> None:
     """`may_continue` is false where the conversation's id was minted for this run."""
     conversation_id, store = run.context.conversation_id, log.ports.store

@@ -12,8 +12,9 @@ from drover_effect.domain.decisions import (
     Rerun,
 )
 from drover_effect.domain.errors import ResumeError
+from drover_effect.domain.media import Media
 from drover_effect.domain.records import CallDecided, CallEnded, Record, Verdict
-from drover_effect.engine.tool_results import bounded, result_text, without_secrets
+from drover_effect.engine.tool_results import bounded, rendered, without_secrets
 
 _ANSWERS = {
     "approval": "Approve() or Deny()",
@@ -27,8 +28,10 @@ def decision_records(
     """Raises `ResumeError` if the decision does not fit the call."""
     call_id = call.call_id
 
-    def ended(verdict: Verdict, told: str) -> list[Record]:
-        end = CallEnded(call_id, bounded(without_secrets(told, env)), verdict != "completed")
+    def ended(verdict: Verdict, told: str, media: tuple[Media, ...] = ()) -> list[Record]:
+        end = CallEnded(
+            call_id, bounded(without_secrets(told, env)), verdict != "completed", media=media
+        )
         return [CallDecided(call_id, verdict, by), end]
 
     match call.kind, decision:
@@ -37,7 +40,7 @@ def decision_records(
         case "approval", Deny(reason):
             return ended("deny", f"This call was denied, and did not run. {reason}".rstrip())
         case "unknown_outcome", Completed(value):
-            return ended("completed", result_text(value))
+            return ended("completed", *rendered(value))
         case "unknown_outcome", Rerun():
             return [CallDecided(call_id, "rerun", by)]
         case "unknown_outcome", Failed(reason):

@@ -5,10 +5,10 @@ import logging
 from typing import Any
 
 from drover_effect.domain.errors import DroverError, RunError
+from drover_effect.domain.quota import Quota
 from drover_effect.domain.records import CallEnded, Record, RunEnded
 from drover_effect.domain.results import RunResult
 from drover_effect.domain.text import well_formed
-from drover_effect.domain.usage import Quota
 from drover_effect.domain.validation import log
 from drover_effect.engine.control import Stop
 from drover_effect.engine.quota import over_quota

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from drover_effect.domain.errors import ToolError
+from drover_effect.domain.media import Media
 from drover_effect.domain.records import CallEnded, CallHeld, CallStarted
 from drover_effect.domain.validation import log
 from drover_effect.engine.endings import MAY_HAVE_RUN
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import CallState
 from drover_effect.engine.threaded import ThreadedCall
-from drover_effect.engine.tool_results import bounded, result_text, without_secrets
+from drover_effect.engine.tool_results import bounded, rendered, without_secrets
 from drover_effect.engine.user_code import Outcome, call_user_code
 from drover_effect.tools.parameters import Arguments
 from drover_effect.tools.tool import Tool
@@ -62,9 +63,13 @@ async def execute(run: Run, prepared: Prepared) -> None:
 def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
     tool, error = prepared.tool, outcome.error
 
-    def end(text: str, *, is_error: bool = True, in_doubt: bool = False) -> None:
+    def end(
+        text: str, media: tuple[Media, ...] = (), *, is_error: bool = True, in_doubt: bool = False
+    ) -> None:
         text = without_secrets(f"{text} {MAY_HAVE_RUN}" if in_doubt else text, run.context.env)
-        run.journal.add(CallEnded(prepared.call_id, bounded(text), is_error, in_doubt), error)
+        run.journal.add(
+            CallEnded(prepared.call_id, bounded(text), is_error, in_doubt, media), error
+        )
 
     if isinstance(error, ToolError):
         end(str(error))
@@ -72,7 +77,7 @@ def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
         log.error("Tool %r of run %r raised", tool.name, run.state.run_id, exc_info=error)
         end(f"The tool raised {type(error).__name__}.", in_doubt=not tool.idempotent)
     elif outcome.finished:
-        end(result_text(outcome.value), is_error=False)
+        end(*rendered(outcome.value), is_error=False)
     elif run.control.stop not in (None, "pause"):
         pass  # The run's ending speaks for the call.
     elif run.journal.is_stored and not tool.idempotent:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Discriminator, TypeAdapter
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.media import Media
 from drover_effect.domain.messages import AssistantMessage, Message, Part, ToolCall, ToolMessage
 from drover_effect.domain.validation import Invalid, validated
 from drover_effect.engine.endings import MAY_HAVE_RUN
@@ -49,7 +50,7 @@ def usable_history(history: Iterable[Any]) -> list[Message]:
 def _is_sound(message: Message) -> bool:
     if isinstance(message, AssistantMessage):
         return all(isinstance(part, Part) for part in message.parts)
-    return isinstance(message.content, str)
+    return isinstance(message.content, str) and all(isinstance(m, Media) for m in message.media)
 
 
 def _with_parts(message: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import anyio
 
 from drover_effect.domain.errors import DroverError
+from drover_effect.domain.quota import Quota
 from drover_effect.domain.records import RunEnded
 from drover_effect.domain.results import RunResult
-from drover_effect.domain.usage import Quota
 from drover_effect.engine.answers import judge_answer
 from drover_effect.engine.calls import run_calls
 from drover_effect.engine.control import Stop

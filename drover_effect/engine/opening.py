@@ -3,24 +3,32 @@
 import functools
 
 from drover_effect.domain.errors import ConfigError
-from drover_effect.domain.messages import Message
-from drover_effect.domain.records import RunStarted, Setting
+from drover_effect.domain.messages import Message, UserMessage
+from drover_effect.domain.records import RunStarted, Setup
 from drover_effect.domain.text import well_formed
+from drover_effect.engine.costs import require_prices
 from drover_effect.engine.run import Run
 from drover_effect.engine.tool_results import without_secrets
 from drover_effect.engine.user_code import call_user_code
 from drover_effect.tools.introspection import is_async
 
 
-async def begin(run: Run, input: str, history: list[Message]) -> None:
-    """Record the run's start, unless it is aborted first. `input` is already rendered."""
-    require_workable(run)
+async def begin(run: Run, input: UserMessage, history: list[Message]) -> None:
+    """Record the run's start, unless it is aborted first."""
+    await require_workable(run)
     prompt = await system_prompt(run)
     if prompt is not None:
         context = run.context
         run.journal.add(
             RunStarted(
-                context.run_id, run.spec.id, input, prompt, history, {**context.meta}, setting(run)
+                context.run_id,
+                run.spec.id,
+                input.content,
+                prompt,
+                history,
+                {**context.meta},
+                setup(run),
+                input.media,
             )
         )
 
@@ -31,7 +39,7 @@ async def never_begin(run: Run) -> None:
         run.control.request("abort")
 
 
-def require_workable(run: Run) -> None:
+async def require_workable(run: Run) -> None:
     """Refuse now what would otherwise fail in the middle of the run."""
     for tool in run.spec.derived.tools.values():
         if tool.needs_approval and not (run.journal.is_stored or run.on_approval):
@@ -41,12 +49,13 @@ def require_workable(run: Run) -> None:
             )
         for service in tool.parameters.services.values():
             run.context.services[service]
+    await require_prices(run)
 
 
-def setting(run: Run) -> Setting:
+def setup(run: Run) -> Setup:
     """What a resume must find unchanged. Only a stored run can be resumed."""
     spec = run.spec.derived.fingerprint if run.journal.is_stored else {}
-    return Setting(spec, str(run.context.cwd), sorted(run.context.env))
+    return Setup(spec, str(run.context.cwd), sorted(run.context.env))
 
 
 async def system_prompt(run: Run) -> str | None:

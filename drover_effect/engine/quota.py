@@ -1,8 +1,8 @@
 """Whether a run may ask the model again."""
 
 from drover_effect.domain.errors import RunError
+from drover_effect.domain.quota import Quota
 from drover_effect.domain.records import RunEnded
-from drover_effect.domain.usage import Quota
 from drover_effect.engine.state import RunState
 
 
@@ -13,12 +13,8 @@ def exceeded(state: RunState, quota: Quota) -> RunEnded | None:
         return over_quota("max_turns", quota.max_turns)
     if quota.max_tokens and usage.total_tokens >= quota.max_tokens:
         return over_quota("max_tokens", quota.max_tokens)
-    if quota.max_cost_usd and state.turns:
-        if usage.cost_usd is None:
-            message = "max_cost_usd is set, but the model's price is unknown. Use max_tokens."
-            return RunEnded("error", RunError("ConfigError", message))
-        if usage.cost_usd >= quota.max_cost_usd:
-            return over_quota("max_cost_usd", quota.max_cost_usd)
+    if quota.max_cost_usd and (usage.cost_usd or 0) >= quota.max_cost_usd:
+        return over_quota("max_cost_usd", quota.max_cost_usd)
     return None
 
 

@@ -1,6 +1,6 @@
 """All that one attempt at a run works with."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,10 @@ from drover_effect.domain.decisions import Decision, PendingCall
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.engine.control import Control
 from drover_effect.engine.journal import Journal
+from drover_effect.engine.routes import Route
 from drover_effect.engine.state import RunState
 from drover_effect.engine.threaded import ThreadedCall
 from drover_effect.ports.blocking import Blocking
-from drover_effect.ports.model import Model
 from drover_effect.ports.tasks import Tasks
 from drover_effect.tools.context import RunContext
 from drover_effect.tools.parameters import Arguments
@@ -30,7 +30,7 @@ class Run:
     context: RunContext
     journal: Journal
     control: Control
-    model: Model
+    routes: Sequence[Route]
     blocking: Blocking
     tasks: Tasks
     on_approval: OnApproval | None

@@ -41,7 +41,7 @@ class RunState:
     run_id: str
     messages: list[Message] = field(default_factory=list)
     start: r.RunStarted | None = None
-    setting: r.Setting | None = None
+    setup: r.Setup | None = None
     system_prompt: str = ""
     turns: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -82,12 +82,12 @@ class RunState:
                 self.rejections += 1
                 self.answered = False
             case r.RunStarted():
-                self.start, self.setting, self.clock = record, record.setting, record.time
+                self.start, self.setup, self.clock = record, record.setup, record.time
                 self.system_prompt = record.system_prompt
-                self.messages += [*record.history, UserMessage(record.input)]
+                self.messages += [*record.history, UserMessage(record.input, record.media)]
             case r.RunResumed():
                 self.end, self.clock = None, record.time
-                self.setting = record.setting or self.setting
+                self.setup = record.setup or self.setup
                 if record.system_prompt is not None:
                     self.system_prompt = record.system_prompt
             case r.RunEnded():
@@ -108,7 +108,9 @@ class RunState:
     def _call_ended(self, record: r.CallEnded) -> None:
         state = self.calls[record.call_id]
         state.phase = "ended"
-        state.result = ToolMessage(record.call_id, state.call.name, record.content, record.is_error)
+        state.result = ToolMessage(
+            record.call_id, state.call.name, record.content, record.is_error, record.media
+        )
         if record.in_doubt:
             self.in_doubt[state.repeats or record.call_id] = state.call
         self._open_calls -= 1

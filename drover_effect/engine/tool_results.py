@@ -4,13 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from drover_effect.domain import limits
+from drover_effect.domain.media import Media
 from drover_effect.domain.text import dump_json, well_formed
 from drover_effect.domain.validation import log
 
 _SHORTEST_SECRET = 8  # Hiding values such as "1" or "true" would garble every result.
 
 
-def result_text(value: Any) -> str:
+def rendered(value: Any) -> tuple[str, tuple[Media, ...]]:
+    """The text and the media of a value. `Media` counts alone, or as an item of a list."""
+    if type(value) is str:
+        return value, ()
+    items = value if isinstance(value, list | tuple) else [value]
+    if not (media := tuple(item for item in items if isinstance(item, Media))):
+        return _text(value), ()
+    rest = [_text(item) for item in items if not isinstance(item, Media)]
+    if len(media) > limits.MEDIA_ITEMS:
+        rest.append(f"[Cut: these are the first {limits.MEDIA_ITEMS} of {len(media)} files.]")
+    return "\n".join(rest) or "The result is attached.", media[: limits.MEDIA_ITEMS]
+
+
+def _text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     if isinstance(value, str):
         return str.__str__(value)

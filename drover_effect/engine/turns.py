@@ -1,7 +1,6 @@
 """Asking the model, and asking again when waiting can help."""
 
 import dataclasses
-import random
 
 import anyio
 
@@ -9,46 +8,47 @@ from drover_effect.domain.errors import ConfigError, ModelError
 from drover_effect.domain.messages import AssistantMessage, Part, ToolCall
 from drover_effect.domain.names import mint
 from drover_effect.domain.records import ModelResponded, ModelRetried, TurnStarted
+from drover_effect.domain.settings import ModelSettings
 from drover_effect.domain.text import well_formed, well_formed_json
+from drover_effect.engine.costs import unknown_cost, with_cost
+from drover_effect.engine.routes import Fallback, Route
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
 from drover_effect.ports.model import ModelRequest, ModelResponse
-
-RETRIES = 4
-FIRST_DELAY = 0.5
-LONGEST_RETRY_AFTER = 120.0
 
 
 async def take_turn(run: Run) -> None:
     """Record one response, unless a stop cuts the request short."""
     run.journal.add(TurnStarted())
-    request = _request(run)
-    retries, delay = 0, 0.0
+    fallback = Fallback(run.routes)
     while True:
         await run.journal.commit()
         try:
             with run.control.cut_by_any_stop() as scope:
-                if delay:
-                    await anyio.sleep(delay)
+                if fallback.delay:
+                    await anyio.sleep(fallback.delay)
                 if not scope.cancel_called:
-                    _record(run, await _ask(run, request))
+                    _record(run, fallback.route, await _ask(run, fallback.route))
             return
         except ModelError as error:
             if run.control.stop:
                 return
-            retries += 1
-            delay = _delay(error, retries)
-            run.journal.add(ModelRetried(retries, str(error), delay))
+            fallback.move_on(error)
+            run.journal.add(ModelRetried(fallback.failures, str(error), fallback.delay))
 
 
-def _request(run: Run) -> ModelRequest:
-    spec, state, output = run.spec, run.state, run.spec.derived.output
-    tools = spec.derived.definitions
+def _request(run: Run, settings: ModelSettings) -> ModelRequest:
+    state, derived = run.state, run.spec.derived
+    prompt, tools, output = state.system_prompt, derived.definitions, derived.output
+    has_called = state.turns > state.rejections
+    if has_called and settings.tool_choice not in (None, "auto", "none"):
+        settings = dataclasses.replace(settings, tool_choice=None)
     if output is None:
-        return ModelRequest(state.system_prompt, state.messages, tools, memo=run.memo)
-    prompt = f"{state.system_prompt}\n\n{output.instructions}".lstrip()
-    force = not tools or _needs_no_more_calls(state, spec.output_retries)
-    return ModelRequest(prompt, state.messages, tools, output.schema, force, run.memo)
+        return ModelRequest(prompt, state.messages, tools, None, False, settings, run.memo)
+    prompt = f"{prompt}\n\n{output.instructions}".lstrip()
+    may_call = tools and settings.tool_choice != "none"
+    force = not may_call or _needs_no_more_calls(state, run.spec.output_retries)
+    return ModelRequest(prompt, state.messages, tools, output.schema, force, settings, run.memo)
 
 
 def _needs_no_more_calls(state: RunState, retries: int) -> bool:
@@ -61,36 +61,28 @@ def _needs_no_more_calls(state: RunState, retries: int) -> bool:
     return state.rejections >= retries or (has_called and answered_in_prose)
 
 
-async def _ask(run: Run, request: ModelRequest) -> ModelResponse:
+async def _ask(run: Run, route: Route) -> ModelResponse:
     try:
-        return await run.model.respond(request, run.journal)
+        return await route.model.respond(_request(run, route.settings), run.journal)
     except (ModelError, ConfigError):
         raise
     except (Exception, SystemExit) as error:
         name = type(error).__name__
-        raise ModelError(f"{run.model.name} raised {name}. See the 'drover' logger.") from error
+        raise ModelError(f"{route.model.name} raised {name}. See the 'drover' logger.") from error
 
 
-def _delay(error: ModelError, retry: int) -> float:
-    """Seconds to wait before this retry. Raises if there should be none."""
-    if not error.retryable:
-        raise error
-    if retry > RETRIES:
-        raise ModelError(f"{error} Gave up after {retry} attempts.")
-    if error.retry_after is None:
-        return FIRST_DELAY * 2.0 ** (retry - 1) * random.uniform(0.75, 1.25)
-    if error.retry_after > LONGEST_RETRY_AFTER:
-        raise ModelError(f"{error} The provider asks for a wait of {error.retry_after:.0f} s.")
-    return error.retry_after * random.uniform(1.0, 1.1)
-
-
-def _record(run: Run, response: ModelResponse) -> None:
-    message = AssistantMessage(tuple(map(_accepted, response.parts)), run.model.name)
-    run.journal.add(ModelResponded(message, response.stop, response.usage))
+def _record(run: Run, route: Route, response: ModelResponse) -> None:
+    message = AssistantMessage(tuple(map(_accepted, response.parts)), route.model.name)
+    usage = with_cost(response.usage, route)
+    run.journal.add(ModelResponded(message, response.stop, usage))
+    if run.spec.quota.max_cost_usd and usage.cost_usd is None:
+        raise unknown_cost(route.model.name)
 
 
 def _accepted(part: Part) -> Part:
     if part.kind == "tool_call":
         arguments = well_formed_json(part.arguments) if part.arguments.strip() else "{}"
         return ToolCall(well_formed(part.name), arguments, mint("call"), part.wire_id, part.native)
-    return part if part.text.isascii() else dataclasses.replace(part, text=well_formed(part.text))
+    if part.kind == "opaque" or part.text.isascii():
+        return part
+    return dataclasses.replace(part, text=well_formed(part.text))

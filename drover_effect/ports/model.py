@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from drover_effect.domain.messages import Message, Part, StopReason
+from drover_effect.domain.settings import NO_SETTINGS, ModelSettings
 from drover_effect.domain.usage import Usage
 
 
@@ -33,6 +34,7 @@ class ModelRequest:
     tools: Sequence[ToolDefinition] = ()
     output_schema: dict[str, Any] | None = None
     force_output: bool = False
+    settings: ModelSettings = NO_SETTINGS
     memo: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
@@ -55,7 +57,11 @@ class Deltas(Protocol):
 
 @runtime_checkable
 class Model(Protocol):
-    """A language model. One instance may serve many runs at once, on any event loop."""
+    """A language model. One instance may serve many runs at once, on any event loop.
+
+    It may also have a method `price(usage: Usage) -> float | None`: the cost in US dollars, or
+    `None` if that is unknown.
+    """
 
     @property
     def name(self) -> str:

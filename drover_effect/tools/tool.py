@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.quota import require_positive
 from drover_effect.domain.schemas import Schema
-from drover_effect.domain.usage import require_positive
 from drover_effect.tools.docstrings import describe
 from drover_effect.tools.introspection import Unwrapped
 from drover_effect.tools.parameters import (

@@ -10,6 +10,6 @@ def provider(monkeypatch):
     for name in list(os.environ):
         if name.upper().endswith(("_PROXY", "_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr("drover_effect.engine.turns.FIRST_DELAY", 0.001)
+    monkeypatch.setattr("drover_effect.engine.routes.FIRST_DELAY", 0.001)
     with MockProvider() as server:
         yield server

@@ -2,9 +2,9 @@
 
 from drover.models.chat.decoding import ChatDecoder
 from drover.models.chat.encoding import ChatEncoder
-from drover.models.http.endpoint import Provider
 from drover.models.http.model import HttpModel
-from drover_effect import Deltas, ModelRequest
+from drover.models.provider import Provider
+from drover_effect import Deltas
 
 __all__ = ["OpenAIChatModel"]
 
@@ -13,7 +13,11 @@ class OpenAIChatModel(HttpModel):
     """`openai-chat:`, for when the key or the base URL is not in the environment."""
 
     provider = Provider(
-        "openai-chat", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"
+        name="openai-chat",
+        base_url="https://api.openai.com/v1",
+        base_url_variable="OPENAI_BASE_URL",
+        key_variable="OPENAI_API_KEY",
+        price_list="openai",
     )
 
     def path(self) -> str:
@@ -22,10 +26,8 @@ class OpenAIChatModel(HttpModel):
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
-    def encode(self, request: ModelRequest) -> bytes:
-        if (encoder := request.memo.get(self)) is None:
-            encoder = request.memo[self] = ChatEncoder(self.model, self.name)
-        return encoder.encode(request)
+    def encoder(self) -> ChatEncoder:
+        return ChatEncoder(self.model, self.name)
 
     def decoder(self, deltas: Deltas) -> ChatDecoder:
         return ChatDecoder(deltas)

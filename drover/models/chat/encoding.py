@@ -1,32 +1,16 @@
 """Requests, in the Chat Completions format."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from drover.models.http.transcript import Transcript
-from drover_effect import AssistantMessage, Message, ModelRequest, ToolCall, dump_json
+from drover.models.http.encoder import Encoder, Json
+from drover_effect import AssistantMessage, ModelRequest, ToolCall, ToolMessage, UserMessage
 
 
-class ChatEncoder:
-    """Encodes the requests of one run. `name` marks the messages that this model wrote."""
-
-    def __init__(self, model: str, name: str) -> None:
-        self._model = model
-        self._name = name
-        self._transcript = Transcript(self._message)
-        self._wire_ids: dict[str, str] = {}
-        self._head_of: object = None
-        self._head = b""
-
-    def encode(self, request: ModelRequest) -> bytes:
-        key = (request.system_prompt, request.tools, request.output_schema, request.force_output)
-        if key != self._head_of:
-            self._head_of, self._head = key, self._encode_head(request)
-        return b"".join((self._head, b",".join(self._transcript.items(request.messages)), b"]}"))
-
-    def _encode_head(self, request: ModelRequest) -> bytes:
-        """All that comes before the first message of the conversation."""
-        body: dict[str, Any] = {
-            "model": self._model,
+class ChatEncoder(Encoder):
+    def fields(self, request: ModelRequest) -> Json:
+        body: Json = {
+            "model": self.model,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -35,29 +19,28 @@ class ChatEncoder:
         if request.output_schema and request.force_output:
             named = {"name": "answer", "schema": request.output_schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
-        head = dump_json(body)[:-1] + b',"messages":['
         if request.system_prompt:
-            head += dump_json({"role": "system", "content": request.system_prompt}) + b","
-        return head
+            body["messages"] = [{"role": "system", "content": request.system_prompt}]
+        return body
 
-    def _message(self, message: Message) -> list[Any]:
-        if message.role == "user":
-            return [{"role": "user", "content": message.content}]
-        if message.role == "tool":
-            call_id = self._wire_ids.get(message.call_id, message.call_id)
-            content = f"Error: {message.content}" if message.is_error else message.content
-            return [{"role": "tool", "tool_call_id": call_id, "content": content}]
-        return [self._assistant(message)]
+    def user(self, message: UserMessage) -> list[Json]:
+        return [{"role": "user", "content": message.content}]
 
-    def _assistant(self, message: AssistantMessage) -> dict[str, Any]:
-        calls, own = message.calls, message.model == self._name
+    def results(self, messages: Sequence[ToolMessage]) -> list[Json]:
+        return [
+            {
+                "role": "tool",
+                "tool_call_id": self.wire_id(message.call_id),
+                "content": f"Error: {message.content}" if message.is_error else message.content,
+            }
+            for message in messages
+        ]
+
+    def assistant(self, message: AssistantMessage, own: bool) -> list[Json]:
+        calls = message.calls
         if not calls:
-            return {"role": "assistant", "content": message.text}
-        wire_ids = [call.wire_id or call.call_id for call in calls]
-        if not own or len(set(wire_ids)) < len(calls):
-            wire_ids = [call.call_id for call in calls]
-        self._wire_ids = {call.call_id: id for call, id in zip(calls, wire_ids, strict=True)}
-        encoded: dict[str, Any] = {
+            return [{"role": "assistant", "content": message.text}]
+        encoded: Json = {
             "role": "assistant",
             "content": message.text or None,
             "tool_calls": [self._call(call, own) for call in calls],
@@ -69,10 +52,10 @@ class ChatEncoder:
                     encoded[field] = part.text
                 if details := part.native.get("details"):
                     encoded["reasoning_details"] = details
-        return encoded
+        return [encoded]
 
     def _call(self, call: ToolCall, own: bool) -> dict[str, Any]:
         # Servers parse the calls in a history, and refuse the request if one is not an object.
         function = {"name": call.name, "arguments": call.arguments if call.input else "{}"}
-        encoded = {"id": self._wire_ids[call.call_id], "type": "function", "function": function}
+        encoded = {"id": self.wire_id(call.call_id), "type": "function", "function": function}
         return encoded | call.native if own and call.native else encoded

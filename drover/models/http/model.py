@@ -1,49 +1,41 @@
 """The base of every model that is reached over HTTP."""
 
+import contextlib
 import re
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Iterable, Mapping
 
-import anyio
 import httpx
 
-from drover.models.http.endpoint import Provider, endpoint
-from drover.models.http.failures import refused, request_id, unreachable
-from drover.models.http.pool import Pool
-from drover.models.http.streaming import Decoder, read_response
-from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse
+from drover.models.concurrency_limits import gate_for
+from drover.models.http.connecting import TransportName, chosen_transport
+from drover.models.http.encoder import Encoder
+from drover.models.http.endpoint import endpoint
+from drover.models.http.sending import Headers, Sender
+from drover.models.http.streaming import Decoder
+from drover.models.prices import listed_price
+from drover.models.provider import Provider
+from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse, Usage
 
-_CONNECT_SECONDS = 15.0
-_SHORTEST_KEY = 6  # Placeholders such as "x" or "none" also occur in ordinary words.
-
-
-class _Body(httpx.AsyncByteStream):
-    """httpx's own is a generator, which an abort in mid-send would leave for trio to warn of."""
-
-    def __init__(self, body: bytes) -> None:
-        self._unsent = [body]
-
-    def __aiter__(self) -> "_Body":
-        return self
-
-    async def __anext__(self) -> bytes:
-        if not self._unsent:
-            raise StopAsyncIteration
-        return self._unsent.pop()
+_SHORTEST_SECRET = 6  # Placeholders such as "x" or "none" also occur in ordinary words.
+_FRAMING = frozenset({"host", "content-length", "transfer-encoding"})
+_NO_LIMIT = contextlib.nullcontext()
 
 
 class HttpModel(ABC):
-    """A protocol supplies the path, the headers, the request's body and a decoder.
+    """A protocol supplies the path, the headers, an encoder and a decoder.
 
     Args:
         model: The provider's name for the model, which is passed through as it is.
         base_url: By default, from the environment.
         api_key: By default, from the environment, unless `base_url` names another server.
         client: A client of your own, in place of drover's connections. Use it on one loop only.
+        transport: `httpx` or `aiohttp`. By default, from `DROVER_HTTP_TRANSPORT`, or else the
+            first. aiohttp needs asyncio, so a run on trio always uses httpx.
         idle_timeout: Seconds of silence after which a request counts as failed.
     """
 
-    provider: ClassVar[Provider]
+    provider: Provider
 
     def __init__(
         self,
@@ -52,6 +44,7 @@ class HttpModel(ABC):
         base_url: str | None = None,
         api_key: str | None = None,
         client: httpx.AsyncClient | None = None,
+        transport: TransportName | None = None,
         idle_timeout: float = 300.0,
     ) -> None:
         if not (isinstance(idle_timeout, int | float) and idle_timeout > 0):
@@ -61,79 +54,63 @@ class HttpModel(ABC):
         self.model = model
         self.name = f"{self.provider.name}:{model}"
         base_url, self._key = self.provider.locate(base_url, api_key)
-        self._endpoint = endpoint(base_url, self.path())
-        self._client = client
-        self._idle_timeout = idle_timeout
-        self._timeouts = {"connect": _CONNECT_SECONDS, "read": idle_timeout, "write": idle_timeout}
-        headers = {"content-type": "application/json", "user-agent": "drover"}
-        self._headers = [
-            (n.encode(), v.encode()) for n, v in (headers | self.headers(self._key)).items()
-        ]
+        self._sender = Sender(
+            endpoint(base_url, self.path()), client, chosen_transport(transport), idle_timeout
+        )
+        self._headers = self._headers_with({})
 
     @abstractmethod
     def path(self) -> str: ...
 
     @abstractmethod
-    def headers(self, key: str) -> dict[str, str]: ...
+    def headers(self, key: str) -> dict[str, str]:
+        """With names in lower case."""
 
     @abstractmethod
-    def encode(self, request: ModelRequest) -> bytes: ...
+    def encoder(self) -> Encoder:
+        """A new one, for one run."""
 
     @abstractmethod
-    def decoder(self, deltas: Deltas) -> Decoder: ...
+    def decoder(self, deltas: Deltas) -> Decoder:
+        """A new one, for one response."""
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
-        body, decoder = self.encode(request), self.decoder(deltas)
+        if (encoder := request.memo.get(self)) is None:
+            encoder = request.memo[self] = self.encoder()
+        extra = request.settings.extra_headers
+        headers = self._headers_with(extra) if extra else self._headers
         try:
-            if self._client:
-                return await self._exchange(await self._send_on(self._client, body), decoder)
-            return await self._exchange_on_pool(body, decoder)
-        except httpx.HTTPStatusError as error:  # From a hook on a user's client.
-            failure = refused(error.response, b"")
-        except (httpx.HTTPError, OSError) as error:
-            failure = unreachable(error, self._endpoint.origin, self._idle_timeout)
+            async with gate_for(self.provider.name) or _NO_LIMIT:
+                body = encoder.encode(request)
+                return await self._sender.post(headers, body, self.decoder(deltas))
         except ModelError as error:
-            failure = error
-        message = f"{self.name}: {failure}"
-        if len(self._key) >= _SHORTEST_KEY:  # Some servers quote the key that they refuse.
-            message = message.replace(self._key, "[key]")
-            # A long quotation is cut, which may leave the start of the key.
-            message = re.sub(re.escape(self._key[:_SHORTEST_KEY]) + r"\S*\.\.\.", "[key]", message)
-        raise ModelError(message, retryable=failure.retryable, retry_after=failure.retry_after)
+            said = _without(str(error), [self._key, *(extra or {}).values()])
+            raise ModelError(
+                f"{self.name}: {said}", retryable=error.retryable, retry_after=error.retry_after
+            ) from None
 
-    async def _exchange_on_pool(self, body: bytes, decoder: Decoder) -> ModelResponse:
-        # Straight to the transport: a client's cookies, redirects and merging cost 0.1 ms a turn.
-        url, origin = self._endpoint.url, self._endpoint.origin
-        headers = [(b"host", url.netloc), (b"content-length", b"%d" % len(body)), *self._headers]
-        request = httpx.Request(
-            "POST",
-            url,
-            headers=headers,
-            stream=_Body(body),
-            extensions={"timeout": self._timeouts},
-        )
-        pool = await Pool.of_this_loop()
-        async with pool.connection(origin) as transport:
-            return await self._exchange(await transport.handle_async_request(request), decoder)
+    def price(self, usage: Usage) -> float | None:
+        """The cost in US dollars by the provider's list, or `None` if that is unknown."""
+        if self.provider.reports_cost and not usage.total_tokens:
+            return 0.0
+        price_list = self.provider.price_list
+        return listed_price(price_list, self.model, usage) if price_list else None
 
-    async def _send_on(self, client: httpx.AsyncClient, body: bytes) -> httpx.Response:
-        timeout = httpx.Timeout(None, **self._timeouts)
-        request = client.build_request(
-            "POST", self._endpoint.url, headers=self._headers, content=body, timeout=timeout
-        )
-        return await client.send(request, stream=True, follow_redirects=False)
-
-    async def _exchange(self, response: httpx.Response, decoder: Decoder) -> ModelResponse:
-        try:
-            answer = await read_response(response, decoder)
-        except BaseException as error:
-            if isinstance(error, ModelError) and (found := request_id(response.headers)):
-                error.args = (f"{error} Request id: {found}.",)
-            with anyio.CancelScope(shield=True):
-                await response.aclose()
-            raise
-        await response.aclose()
-        return answer
+    def _headers_with(self, extra: Mapping[str, str]) -> Headers:
+        if framing := _FRAMING & extra.keys():
+            raise ConfigError(f"extra_headers cannot set {', '.join(framing)}.")
+        headers = {"content-type": "application/json", "user-agent": "drover"}
+        headers |= {**self.headers(self._key), **extra}
+        return [(name.encode(), value.encode()) for name, value in headers.items()]
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name!r} at {self._endpoint.origin}>"
+        return f"<{type(self).__name__} {self.name!r} at {self._sender.endpoint.origin}>"
+
+
+def _without(message: str, secrets: Iterable[str]) -> str:
+    """Some servers quote the key that they refuse. A long quotation is cut, maybe in the key."""
+    for secret in (value.removeprefix("Bearer ") for value in secrets):
+        if len(secret) >= _SHORTEST_SECRET:
+            message = message.replace(secret, "[key]")
+            message = re.sub(re.escape(secret[:_SHORTEST_SECRET]) + r"\S*\.\.\.", "[key]", message)
+    return message

@@ -1,30 +1,22 @@
 """Connections that belong to an event loop, outlive its runs, and close with it.
 
 httpcore's own pool scans every connection for every request, which is quadratic under load.
-So each transport here has one connection, and the idle ones wait on a stack.
+So each httpx transport here has one connection, and the idle ones wait on a stack.
 """
 
 import asyncio
 import contextlib
-import functools
-import ssl
 import time
-import urllib.request
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
 
 import anyio.lowlevel
 import httpx
 
-from drover_effect import ConfigError
-
-KEEP_IDLE_SECONDS = 60.0
+from drover.models.http.connecting import KEEP_IDLE_SECONDS, TransportName, connect
 
 _CROWD = 32
 _AT_A_TIME = 4
-_ONE_CONNECTION = httpx.Limits(
-    max_connections=1, max_keepalive_connections=1, keepalive_expiry=KEEP_IDLE_SECONDS
-)
 
 
 class Pool:
@@ -33,6 +25,7 @@ class Pool:
     def __init__(self, loop: object) -> None:
         self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
+        self._shared: dict[str, httpx.AsyncBaseTransport] = {}
         self._in_use = 0
         self._turnstile = anyio.Semaphore(_AT_A_TIME, fast_acquire=True)
         self._closer = self._close_with(loop)
@@ -57,23 +50,33 @@ class Pool:
             for idle in self._idle.values():
                 while idle:
                     await _close(idle.pop()[1])
+            while self._shared:
+                await _close(self._shared.popitem()[1])
 
     @contextlib.asynccontextmanager
-    async def connection(self, origin: str) -> AsyncIterator[httpx.AsyncBaseTransport]:
+    async def transport(
+        self, origin: str, name: TransportName
+    ) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """The connection used last, which is the likeliest to be open still, or a new one."""
         if self._in_use >= _CROWD:
             # A crowd that moves in lockstep sends nothing until all of it is ready, and then
             # all of it waits. Letting a few through each time round the loop overlaps the two.
             async with self._turnstile:
                 await anyio.lowlevel.checkpoint()
-        idle = self._idle[origin]
-        transport = idle.pop()[1] if idle else _connect(origin)
         self._in_use += 1
         try:
-            yield transport
-        except BaseException:
-            await _close(transport)
-            raise
+            if name == "aiohttp":  # It keeps a pool of its own.
+                if origin not in self._shared:
+                    self._shared[origin] = connect(origin, name)
+                yield self._shared[origin]
+                return
+            idle = self._idle[origin]
+            transport = idle.pop()[1] if idle else connect(origin, name)
+            try:
+                yield transport
+            except BaseException:
+                await _close(transport)
+                raise
         finally:
             self._in_use -= 1
         idle.append((now := time.monotonic(), transport))
@@ -87,29 +90,3 @@ _of_loop: dict[object, Pool] = {}
 async def _close(transport: httpx.AsyncBaseTransport) -> None:
     with anyio.CancelScope(shield=True), contextlib.suppress(Exception):
         await transport.aclose()
-
-
-def _connect(origin: str) -> httpx.AsyncBaseTransport:
-    scheme, _, host = origin.partition("://")
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if proxy and urllib.request.proxy_bypass(host):
-        proxy = None
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    tls = _tls(scheme)
-    try:
-        return httpx.AsyncHTTPTransport(verify=tls, limits=_ONE_CONNECTION, proxy=proxy)
-    except (ValueError, ImportError, httpx.InvalidURL):  # Their text may quote its password.
-        raise ConfigError(
-            f"The proxy in {scheme.upper()}_PROXY or ALL_PROXY must look like http://host:port. "
-            "For SOCKS, install httpx[socks]."
-        ) from None
-
-
-@functools.cache
-def _tls(scheme: str) -> ssl.SSLContext:
-    # Loading the certificates takes 20 ms, which plain HTTP need not pay.
-    if scheme == "https":
-        return httpx.create_ssl_context()
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

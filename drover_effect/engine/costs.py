@@ -1,0 +1,36 @@
+"""What a response cost. Under `max_cost_usd`, an unknown cost is an error and never zero."""
+
+import dataclasses
+import functools
+
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.usage import Usage
+from drover_effect.engine.routes import Route
+from drover_effect.engine.run import Run
+
+
+def with_cost(usage: Usage, route: Route) -> Usage:
+    """By the settings' price, or else as the provider reported it, or else by the model's."""
+    if not usage.total_tokens:  # The provider did not count.
+        return usage
+    if route.settings.price:
+        return dataclasses.replace(usage, cost_usd=route.settings.price.of(usage))
+    price = getattr(route.model, "price", None)
+    return usage.priced_by(price) if price and usage.cost_usd is None else usage
+
+
+async def require_prices(run: Run) -> None:
+    """Before the first request. A model with no `price` method may yet report its own cost."""
+    for route in run.routes if run.spec.quota.max_cost_usd else ():
+        price = None if route.settings.price else getattr(route.model, "price", None)
+        # The first look loads the list of prices, which takes too long for the loop.
+        if price and await run.blocking.run(functools.partial(price, Usage())) is None:
+            raise unknown_cost(route.model.name)
+
+
+def unknown_cost(model: str) -> ConfigError:
+    return ConfigError(
+        f"max_cost_usd is set, but what {model} costs is unknown. Give it a price with "
+        "ModelSettings(price=Price(...)), or limit max_tokens instead. The prices of hosted "
+        'models come with an extra: pip install "drover-agents[prices]".'
+    )
