@@ -227,6 +227,7 @@ def test_a_malformed_model_is_refused_at_once(provider, options, reason):
     assert KEY not in str(caught.value)
 
 
+@pytest.mark.parametrize("provider", ["httpx"], indirect=True)  # respx patches httpcore.
 def test_respx_can_stand_in_for_the_provider(provider):
     with respx.mock:
         route = respx.post(f"{provider.url}/v1/chat/completions").respond(content=OK)

@@ -13,8 +13,10 @@ from collections.abc import AsyncGenerator, AsyncIterator
 import anyio.lowlevel
 import httpx
 
+from drover.concurrency.process import ProcessBound
 from drover.models.http.connecting import KEEP_IDLE_SECONDS, TransportName, connect
 
+_CLOSE_SECONDS = 1.0
 _CROWD = 32
 _AT_A_TIME = 4
 
@@ -33,11 +35,9 @@ class Pool:
     @staticmethod
     async def of_this_loop() -> "Pool":
         loop = anyio.lowlevel.current_token().native_token
-        if (pool := _of_loop.get(loop)) is None:
-            for other in _of_loop.copy():  # One that is closed by hand finalises nothing.
-                if isinstance(other, asyncio.AbstractEventLoop) and other.is_closed():
-                    _of_loop.pop(other, None)
-            pool = _of_loop[loop] = Pool(loop)
+        if (pool := _pools.of_loop.get(loop)) is None:
+            _pools.forget_closed_loops()
+            pool = _pools.of_loop[loop] = Pool(loop)
             await anext(pool._closer)
         return pool
 
@@ -46,12 +46,15 @@ class Pool:
         try:
             yield
         finally:
-            _of_loop.pop(loop, None)
-            for idle in self._idle.values():
-                while idle:
-                    await _close(idle.pop()[1])
-            while self._shared:
-                await _close(self._shared.popitem()[1])
+            _pools.of_loop.pop(loop, None)
+            await self.close()
+
+    async def close(self) -> None:
+        for idle in list(self._idle.values()):
+            while idle:
+                await _close(idle.pop()[1])
+        while self._shared:
+            await _close(self._shared.popitem()[1])
 
     @contextlib.asynccontextmanager
     async def transport(
@@ -84,7 +87,35 @@ class Pool:
             await _close(idle.popleft()[1])
 
 
-_of_loop: dict[object, Pool] = {}
+class _Pools(ProcessBound):
+    """The pool of each loop."""
+
+    def __init__(self) -> None:
+        self.of_loop: dict[object, Pool] = {}
+        super().__init__()
+
+    def forget_closed_loops(self) -> None:
+        """One that is closed by hand finalises nothing."""
+        for loop in self.of_loop.copy():
+            if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
+                self.of_loop.pop(loop, None)
+
+    def at_exit(self) -> None:
+        """The background loop never ends, and aiohttp complains of a session left open."""
+        for loop, pool in self.of_loop.copy().items():
+            if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_running():
+                asyncio.run_coroutine_threadsafe(pool.close(), loop).result(_CLOSE_SECONDS)
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child and self.of_loop:
+            import ctypes
+
+            # Never collect these: aiohttp would take the parent's sockets off its poller.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.of_loop))
+            self.of_loop = {}
+
+
+_pools = _Pools()
 
 
 async def _close(transport: httpx.AsyncBaseTransport) -> None:
