@@ -1,0 +1,76 @@
+"""All of a request but its messages: settings, tools and the answer's schema."""
+
+from drover.models.http.dialects import dialect
+from drover.models.http.encoder import Json
+from drover.models.responses.families import efforts_of, nearest_effort, takes_schemas
+from drover.models.strict_schemas import strict_schema
+from drover_effect import ConfigError, ModelRequest, Schema, ToolDefinition, rewrite_schema
+
+_NOT_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "const", "not")
+
+
+def request_fields(model: str, request: ModelRequest) -> Json:
+    settings = request.settings
+    if settings.stop:
+        raise ConfigError("OpenAI's Responses protocol has no stop sequences. Use openai-chat:.")
+    body: Json = {
+        "model": model,
+        "stream": True,
+        "store": False,
+        "instructions": request.system_prompt or None,
+        "temperature": settings.temperature,
+        "max_output_tokens": settings.max_output_tokens,
+        **_reasoning(model, settings.reasoning_effort),
+    }
+    if request.tools:
+        body["tools"] = [_tool(tool) for tool in request.tools]
+        choice = settings.tool_choice
+        is_mode = choice in (None, "auto", "none", "required")
+        body["tool_choice"] = choice if is_mode else {"type": "function", "name": choice}
+    # A schema does not stop calls here, so it need not wait for `force_output`.
+    schema = request.output_schema
+    if schema and takes_schemas(model) and (strict := strict_schema(schema)):
+        answer = {"type": "json_schema", "name": "answer", "schema": strict, "strict": True}
+        body["text"] = {"format": answer}
+    return body
+
+
+def _reasoning(model: str, wanted: str | None) -> Json:
+    if not (efforts := efforts_of(model)):
+        if wanted not in (None, "none"):
+            raise ConfigError(f"{model} does not reason: leave out reasoning_effort.")
+        return {}
+    fields: Json = {"include": ["reasoning.encrypted_content"]}
+    if wanted:
+        fields["reasoning"] = {"effort": nearest_effort(wanted, efforts)}
+        # Not by default, since an organisation that is not verified is refused summaries.
+        if wanted != "none":
+            fields["reasoning"]["summary"] = "auto"
+    return fields
+
+
+def _tool(tool: ToolDefinition) -> Json:
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": _parameters(tool.parameters),
+        "strict": False,  # Otherwise the server makes every optional argument required.
+    }
+
+
+@dialect
+def _parameters(schema: Schema) -> Schema:
+    """Even a schema that is not strict needs a plain object at its root, and `items` in arrays."""
+    root: Schema = {"type": "object", "properties": {}} | rewrite_schema(schema, _with_items)
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for branch in root.get(keyword, ()):
+            if isinstance(branch, dict):
+                root["properties"] = branch.get("properties", {}) | root["properties"]
+    return {keyword: value for keyword, value in root.items() if keyword not in _NOT_AT_THE_ROOT}
+
+
+def _with_items(node: Schema) -> Schema:
+    kind = node.get("type")
+    is_array = "array" in kind if isinstance(kind, list) else kind == "array"
+    return {"items": {}} | node if is_array else node
