@@ -147,6 +147,7 @@ def test_reasoning_goes_back_as_it_came_and_only_to_its_model(provider, field):
     assert provider.requests[2].json["messages"][1].keys() == {"role", "content", "tool_calls"}
 
 
+FILTERED = {"content_filter_results": {"hate": {"filtered": True}, "sexual": {"filtered": False}}}
 USAGE = {
     "prompt_tokens": 10,
     "completion_tokens": 5,
@@ -162,6 +163,7 @@ USAGE = {
         [delta("stop"), {"choices": [], "usage": USAGE}],
         [delta() | {"usage": {"prompt_tokens": 10}}, delta("stop") | {"usage": USAGE}],
         [{"choices": [{"delta": {}, "finish_reason": "stop", "usage": USAGE}]}],
+        [delta("stop") | {"x_groq": {"usage": USAGE}}],
     ],
 )
 def test_usage_is_counted_once_wherever_it_comes(provider, events):
@@ -172,7 +174,8 @@ def test_usage_is_counted_once_wherever_it_comes(provider, events):
     ("body", "reason"),
     [
         (stream(delta(refusal="I cannot.")), "I cannot."),
-        (stream(CALL, finish="content_filter"), "refused"),
+        (stream(CALL, finish="content_filter"), "content_filter"),
+        (sse({"choices": [{"finish_reason": "content_filter", **FILTERED}]}), "filter, hate]"),
         (stream(delta(content="Half"), finish="length"), "cut off"),
         (sse({"error": {"message": "Too long", "code": 400}}), "Too long"),
         (sse({"type": "error", "code": "invalid_prompt", "message": "Too long"}), "Too long"),

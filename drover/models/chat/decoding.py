@@ -38,6 +38,8 @@ class ChatDecoder:
         self._thinking: list[str] = []
         self._thinking_field: str | None = None
         self._details: list[dict[str, Any]] = []
+        self._block: dict[str, Any] | None = None  # Set if thinking came as a block of content.
+        self._filtered: list[str] = []
         self._calls = CallFragments()
         self._reason = ""
         self._usage: dict[str, Any] = {}
@@ -47,7 +49,7 @@ class ChatDecoder:
         if usage := event.get("usage"):
             self._usage = usage  # Some servers repeat a running total.
         if error := event.get("error"):
-            raise reported(error)
+            raise _failure(error)
         if not (choices := event.get("choices")):
             if "error" in (event.get("object"), event.get("type")):
                 raise reported(event)
@@ -56,9 +58,7 @@ class ChatDecoder:
         self._began = True
         if reason := choice.get("finish_reason"):
             self._reason = reason.lower()
-            self._usage = usage or choice.get("usage") or self._usage
-            if choice.get("error"):
-                raise reported(choice["error"])
+            self._ending(event, choice)
         if delta := choice.get("delta"):
             content = delta.get("content")
             if len(delta) == 1 and content and type(content) is str:  # Nearly every chunk.
@@ -69,6 +69,15 @@ class ChatDecoder:
         elif "delta" not in choice and (whole := choice.get("message")):
             self._delta(whole)
             self.done = True
+
+    def _ending(self, event: dict[str, Any], choice: dict[str, Any]) -> None:
+        groq = event.get("x_groq") or {}
+        self._usage = event.get("usage") or choice.get("usage") or groq.get("usage") or self._usage
+        if error := choice.get("error") or groq.get("error"):
+            raise _failure(error)
+        for category, verdict in (choice.get("content_filter_results") or {}).items():
+            if isinstance(verdict, dict) and verdict.get("filtered"):
+                self._filtered.append(category)
 
     def _delta(self, delta: dict[str, Any]) -> None:
         for field in ("reasoning_content", "reasoning"):
@@ -92,6 +101,8 @@ class ChatDecoder:
                 self._deltas.text(text)
             case {"type": "thinking", "thinking": list(pieces)}:
                 self._think("".join(piece.get("text", "") for piece in pieces))
+                signature = content.get("signature")
+                self._block = {"signature": signature} if signature else self._block or {}
             case list():
                 for block in content:
                     self._content(block)
@@ -120,13 +131,27 @@ class ChatDecoder:
             message = f"The response stopped with {self._reason!r} and no usable answer."
             raise ModelError(message, retryable=True)
         parts: list[Part] = []
-        if self._thinking or self._details:
-            native = {"field": self._thinking_field, "details": self._details}
-            parts.append(Thinking("".join(self._thinking), {k: v for k, v in native.items() if v}))
+        if self._thinking or self._details or self._block:
+            parts.append(Thinking("".join(self._thinking), self._native()))
+        stop = "refusal" if self._refusal else _STOPS.get(self._reason, "end")
+        if stop == "refusal" and not self._refusal:  # First, since a long message is cut.
+            self._text.insert(0, f"[{', '.join([self._reason, *self._filtered])}] ")
         if text := "".join(self._text + self._refusal):
             parts.append(Text(text))
-        stop = "refusal" if self._refusal else _STOPS.get(self._reason, "end")
         return ModelResponse([*parts, *calls], stop, _usage(self._usage))
+
+    def _native(self) -> dict[str, Any]:
+        if self._block is not None:
+            return {"block": self._block}
+        native = {"field": self._thinking_field, "details": self._details}
+        return {key: value for key, value in native.items() if value}
+
+
+def _failure(error: Any) -> ModelError:
+    """Groq reports a malformed call as a bad request, though another try may mend it."""
+    if isinstance(error, dict) and error.get("code") == "tool_use_failed":
+        return ModelError(str(reported(error)), retryable=True)
+    return reported(error)
 
 
 def _usage(usage: dict[str, Any]) -> Usage:
@@ -134,14 +159,22 @@ def _usage(usage: dict[str, Any]) -> Usage:
         return int(((usage.get(within) or {}) if within else usage).get(key) or 0)
 
     prompt = count("prompt_tokens")
-    cost = usage.get("cost")
     return Usage(
         input_tokens=prompt,
         # Some servers count reasoning in the total, and not in the completion.
         output_tokens=max(count("completion_tokens"), count("total_tokens") - prompt),
         cache_read_tokens=count("cached_tokens", "prompt_tokens_details")
-        or count("prompt_cache_hit_tokens"),
+        or count("prompt_cache_hit_tokens")
+        or count("cached_tokens"),
         cache_write_tokens=count("cache_write_tokens", "prompt_tokens_details"),
         reasoning_tokens=count("reasoning_tokens", "completion_tokens_details"),
-        cost_usd=float(cost) if isinstance(cost, int | float) else None,
+        cost_usd=_cost(usage),
     )
+
+
+def _cost(usage: dict[str, Any]) -> float | None:
+    if not isinstance(cost := usage.get("cost"), int | float):
+        return None
+    # On the user's own key for the upstream provider, OpenRouter's cost is only its fee.
+    details = usage.get("is_byok") and usage.get("cost_details")
+    return float(cost + ((details or {}).get("upstream_inference_cost") or 0))

@@ -1,0 +1,107 @@
+"""The settings, tools and output schema of a request, as one service takes them."""
+
+from typing import get_args
+
+from drover.models.http.dialects import dialect
+from drover.models.http.encoder import Json
+from drover.models.presets import Preset
+from drover.models.strict_schemas import strict_schema
+from drover_effect import ConfigError, Effort, ModelRequest, Schema, ToolDefinition, rewrite_schema
+
+_rank = get_args(Effort).index
+
+
+def options(request: ModelRequest, preset: Preset) -> Json:
+    """A field whose value is `None` is not sent."""
+    settings = request.settings
+    return {
+        "stream_options": {"include_usage": True} if preset.usage_on_request else None,
+        "temperature": settings.temperature,
+        preset.limit_field: settings.max_output_tokens,
+        "stop": settings.stop or None,
+        "response_format": _response_format(request, preset),
+        **_reasoning(settings.reasoning_effort, preset),
+        **_tools(request, preset),
+        **({} if settings.prompt_cache is False else preset.cache_fields),
+        **preset.fields,
+    }
+
+
+def _reasoning(effort: Effort | None, preset: Preset) -> Json:
+    if effort is None:
+        return {}
+    # Of two levels equally near, the higher; and a little thinking never becomes none.
+    levels = [level for level in preset.efforts.split() if level != "none" or effort == "none"]
+    nearest = min(levels[::-1], key=lambda level: abs(_rank(level) - _rank(effort)), default=None)
+    if nearest == "none" and preset.thinking_off:
+        return dict(preset.thinking_off)
+    return {"reasoning_effort": nearest}
+
+
+def _response_format(request: ModelRequest, preset: Preset) -> Json | None:
+    if not (request.output_schema and preset.output):
+        return None
+    if request.tools and preset.output_with_tools == "refused":
+        return None
+    if not (request.force_output or preset.output_with_tools == "free"):
+        return None
+    if preset.output == "json_object":
+        return {"type": "json_object"}
+    if (schema := strict_schema(request.output_schema)) is None:
+        return None
+    named = {"name": "answer", "strict": True, "schema": schema}
+    return {"type": "json_schema", "json_schema": named}
+
+
+def _tools(request: ModelRequest, preset: Preset) -> Json:
+    choice, tools = request.settings.tool_choice, [_tool(tool) for tool in request.tools]
+    if not tools or choice in (None, "auto"):
+        return {"tools": tools or None}
+    if choice == "none":
+        return {} if preset.forces_calls == "never" else {"tools": tools, "tool_choice": "none"}
+    named = {"type": "function", "function": {"name": choice}}
+    forced = {"tools": tools, "tool_choice": choice if choice == "required" else named}
+    match preset.forces_calls:
+        case "by_name":
+            return forced
+        case "not_by_name":
+            chosen = [tool for tool in tools if choice in ("required", tool["function"]["name"])]
+            return {"tools": chosen, "tool_choice": "required"}
+        case "unless_thinking" if request.settings.reasoning_effort in (None, "none"):
+            return forced | _reasoning("none", preset)
+        case "unless_thinking":
+            raise ConfigError(
+                f"{preset.name}: cannot force a call while it thinks. "
+                "Leave out tool_choice or reasoning_effort."
+            )
+        case "never":
+            raise ConfigError(f"{preset.name}: cannot force a call. tool_choice is auto or none.")
+
+
+def _tool(tool: ToolDefinition) -> Json:
+    function = {"name": tool.name, "description": tool.description}
+    return {"type": "function", "function": function | {"parameters": _accepted(tool.parameters)}}
+
+
+@dialect
+def _accepted(schema: Schema) -> Schema:
+    """OpenAI wants a plain object at the root. This only loosens: the tool checks its input."""
+    properties: Schema = {}
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        for branch in schema.pop(keyword, ()):
+            if isinstance(branch, dict):
+                for name, option in branch.get("properties", {}).items():
+                    properties.setdefault(name, {"anyOf": []})["anyOf"].append(option)
+    root = {keyword: value for keyword, value in schema.items() if keyword not in ("enum", "not")}
+    root |= {"type": "object", "properties": properties | schema.get("properties", {})}
+    accepted: Schema = rewrite_schema(root, _with_items)
+    return accepted
+
+
+def _with_items(node: Schema) -> Schema:
+    """OpenAI refuses an array with no `items`, which is how a tuple is written."""
+    kind = node.get("type")
+    if "items" not in node and "array" in (kind if isinstance(kind, list) else [kind]):
+        closed = node.get("prefixItems") and node.get("maxItems") == len(node["prefixItems"])
+        node["items"] = {"anyOf": node["prefixItems"]} if closed else {}
+    return node
