@@ -10,7 +10,17 @@ import anyio
 import pytest
 
 from drover.models.local import DEFAULT_MODEL, LocalModel
-from drover_effect import ConfigError, ModelError, ModelRequest, Text, ToolDefinition, UserMessage
+from drover_effect import (
+    ConfigError,
+    Media,
+    ModelError,
+    ModelRequest,
+    ModelSettings,
+    Text,
+    ToolDefinition,
+    Usage,
+    UserMessage,
+)
 
 pytestmark = pytest.mark.anyio
 
@@ -50,6 +60,9 @@ class Runner:
         except GeneratorExit:
             (HERE / "stopped").touch()
             raise
+        if "sampling" in prompt:
+            sampling = [request[name] for name in ("temperature", "max_tokens", "stop_seqs")]
+            yield chunk(json.dumps(sampling), "stop")
         if "options" in prompt:
             yield chunk(json.dumps(sorted(request.keys() & {"grammar", "tool_schemas"})), "stop")
         yield chunk(prompt.split("\\n")[-3].removesuffix("<|im_end|>"))
@@ -114,6 +127,37 @@ async def test_the_schema_is_a_grammar_only_when_forced(folder):
     request = {"tools": [ToolDefinition("f", "", {})], "output_schema": {"type": "object"}}
     assert await ask(folder, "options", **request) == '["tool_schemas"]'
     assert await ask(folder, "options", **request, force_output=True) == '["grammar"]'
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_settings_win_over_the_models_own(folder):
+    settings = ModelSettings(temperature=0.5, max_output_tokens=7, stop=["."], tool_choice="none")
+    assert await ask(folder, "sampling") == "[0.0, 2048, null]"
+    assert await ask(folder, "sampling", settings=settings) == '[0.5, 7, ["."]]'
+    assert (
+        await ask(folder, "options", settings=settings, tools=[ToolDefinition("f", "", {})]) == "[]"
+    )
+    with pytest.raises(ConfigError, match="reasoning_effort"):
+        await ask(folder, "hello", settings=ModelSettings(reasoning_effort="high"))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"tool_choice": "required"}, {"extra_body": {"a": 1}}, {"extra_headers": {"a": "b"}}],
+)
+async def test_a_setting_that_cannot_apply_is_refused(folder, setting):
+    with pytest.raises(ConfigError, match=next(iter(setting))):
+        await ask(folder, "hello", settings=ModelSettings(**setting))
+
+
+async def test_media_is_refused(folder):
+    request = ModelRequest("", [UserMessage("See.", (Media.from_bytes(b"x", "image/png"),))])
+    with pytest.raises(ConfigError, match="no images"):
+        await LocalModel(str(folder)).respond(request, Heard())
+
+
+def test_it_is_free():
+    assert LocalModel().price(Usage(5, 2)) == 0
 
 
 async def test_cancelling_waits_for_no_load_and_stops_the_generation(folder):

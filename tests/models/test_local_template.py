@@ -69,3 +69,10 @@ def test_a_model_that_cannot_call_tools_still_chats(tmp_path):
 def test_a_base_model_is_refused(tmp_path):
     with pytest.raises(ModelError, match="no chat template"):
         prompt(tmp_path, None)
+
+
+def test_reasoning_effort_reaches_a_template_that_has_a_control_for_it():
+    template = ChatTemplate("{{ enable_thinking }} {{ reasoning_effort }}", {})
+    prompts = [template.render([], [], effort) for effort in (None, "none", "medium", "max")]
+    assert prompts == [" ", "False low", "True medium", "True high"]
+    assert ChatTemplate("plain", {}).render([], [], "none") == "plain"

@@ -37,13 +37,14 @@ class Generator:
         elif job["tools"]:
             schemas = [json.dumps(tool) for tool in job["tools"]]
             options = {"tool_schemas": schemas, "tool_choice": self._api.ToolChoice.Auto}
-        prompt = self._template.render(job["messages"], job["tools"])
+        prompt = self._template.render(job["messages"], job["tools"], job["effort"])
         request = self._api.ChatCompletionRequest(
             model="default",
             messages=[{"role": "user", "content": prompt}],
             stream=True,
             temperature=job["temperature"],
             max_tokens=job["max_tokens"],
+            stop_seqs=job["stop"],
             **options,
         )
         try:

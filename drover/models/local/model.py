@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from drover.models.local import process
 from drover.models.local.reply import Reply
 from drover.models.local.request import encode_request
-from drover_effect import ConfigError, Deltas, ModelRequest, ModelResponse
+from drover_effect import ConfigError, Deltas, ModelRequest, ModelResponse, Usage
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -18,7 +18,7 @@ class LocalModel:
 
     The first request downloads the weights, if they are not cached, and loads them. They stay
     loaded until `unload()` or the end of the program, shared by all instances that name them.
-    `max_tokens` bounds one response.
+    `max_tokens` bounds one response. A run's settings win over it and over `temperature`.
     """
 
     def __init__(
@@ -44,12 +44,16 @@ class LocalModel:
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
         """Generate one response. Cancelling returns at once, and stops the generation."""
-        job = encode_request(request) | self._sampling
+        job = self._sampling | encode_request(request)
         reply = Reply(deltas, expect_calls=bool(job["tools"]) and job["schema"] is None)
         with process.worker_for(self._source).submit(job) as receive:
             while True:
                 if response := reply.take(await receive()):
                     return response
+
+    def price(self, usage: Usage) -> float:
+        """It costs nothing."""
+        return 0.0
 
     def unload(self) -> None:
         """Free the weights' memory. Requests under way fail, and the next loads them again."""

@@ -3,18 +3,34 @@
 import hashlib
 from typing import Any
 
-from drover_effect import Message, ModelRequest, ToolCall, ToolDefinition
+from drover_effect import ConfigError, Message, ModelRequest, ToolCall, ToolDefinition
 
 
 def encode_request(request: ModelRequest) -> dict[str, Any]:
-    """The messages, the tools, and the schema to force, if any."""
+    """The messages, the tools, the schema to force, if any, and the settings that were given."""
+    _require_supported(request)
+    settings = request.settings
+    sampling = {"temperature": settings.temperature, "max_tokens": settings.max_output_tokens}
     system = [{"role": "system", "content": request.system_prompt}] if request.system_prompt else []
     return {
         "messages": [*system, *map(_message, request.messages)],
-        "tools": [_tool(tool) for tool in request.tools],
+        "tools": [] if settings.tool_choice == "none" else [_tool(tool) for tool in request.tools],
         # A grammar for the answer leaves no way to write a call.
         "schema": request.output_schema if request.force_output else None,
+        "stop": settings.stop or None,
+        "effort": settings.reasoning_effort,
+        **{name: value for name, value in sampling.items() if value is not None},
     }
+
+
+def _require_supported(request: ModelRequest) -> None:
+    settings = request.settings
+    if settings.tool_choice not in (None, "auto", "none"):
+        raise ConfigError("local: cannot force a call. tool_choice is auto or none.")
+    if settings.extra_headers or settings.extra_body:
+        raise ConfigError("local: sends no request, so it has no extra_headers or extra_body.")
+    if any(message.role != "assistant" and message.media for message in request.messages):
+        raise ConfigError("local: takes no images or PDFs. Choose a model that does.")
 
 
 def _tool(tool: ToolDefinition) -> dict[str, Any]:

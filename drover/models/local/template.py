@@ -12,6 +12,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from drover_effect import ConfigError, ModelError
 
 _TOOLS = re.compile(r"\btools\b")
+_THINKING = re.compile(r"\b(enable_thinking|reasoning_effort)\b")
+_NEAREST = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _TRAINING_MARK = re.compile(r"\{%(-?)\s*(?:end)?generation\s*(-?)%\}")
 
 
@@ -44,13 +46,27 @@ class ChatTemplate:
         }
         return cls(source, tokens)
 
-    def render(self, messages: list[dict[str, Any]], tools: list[dict[str, Any]]) -> str:
+    def render(
+        self, messages: list[dict[str, Any]], tools: list[dict[str, Any]], effort: str | None = None
+    ) -> str:
         """The prompt for the next response."""
         if tools and not _TOOLS.search(self.source):
             raise ConfigError("its chat template has no tools. Choose a model that can call them.")
         return self._template.render(
-            messages=messages, tools=tools or None, add_generation_prompt=True
+            messages=messages,
+            tools=tools or None,
+            add_generation_prompt=True,
+            **self._thinking(effort),
         )
+
+    def _thinking(self, effort: str | None) -> dict[str, Any]:
+        """Some templates have a switch, and some have three levels."""
+        if effort is None:
+            return {}
+        if not _THINKING.search(self.source) and (effort != "none" or "<think>" in self.source):
+            raise ConfigError("its chat template has no control of thinking for reasoning_effort.")
+        level = _NEAREST.get(effort, effort)
+        return {"enable_thinking": effort != "none", "reasoning_effort": level}
 
 
 def _own_template(folder: Path, config: dict[str, Any]) -> str | None:
