@@ -72,14 +72,16 @@ def llama_server(gguf_file: Path, tmp_path_factory: pytest.TempPathFactory) -> I
             server.kill()
 
 
-@pytest.fixture(params=["local:", "openai-chat:smollm2"])
+@pytest.fixture(params=["local:", "openai-chat:smollm2", "openai:smollm2", "anthropic:smollm2"])
 def real_model(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
     """Each name that reaches the real model, with the environment that it needs."""
     if request.param == "local:":
         request.getfixturevalue("weights")
     else:
-        monkeypatch.setenv("OPENAI_BASE_URL", request.getfixturevalue("llama_server") + "/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", "unused")
+        url = request.getfixturevalue("llama_server")
+        for vendor, base_url in {"OPENAI": f"{url}/v1", "ANTHROPIC": url}.items():
+            monkeypatch.setenv(f"{vendor}_BASE_URL", base_url)
+            monkeypatch.setenv(f"{vendor}_API_KEY", "unused")
     return request.param
 
 

@@ -16,6 +16,11 @@ pytestmark = pytest.mark.integration
 
 DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 
+# The model is too weak to follow a schema unforced, and llama-server forces one only in chat.
+where_schemas_are_forced = pytest.mark.parametrize(
+    "real_model", ["local:", "openai-chat:smollm2"], indirect=True
+)
+
 
 class Location(BaseModel):
     locker: int
@@ -34,6 +39,7 @@ def test_the_demo_answers_with_the_tools_result(real_model):
     assert "<tool" not in demo.stdout
 
 
+@where_schemas_are_forced
 def test_typed_output_carries_the_tools_result(real_model):
     locker = random.randint(100, 999)
 
@@ -48,11 +54,20 @@ def test_typed_output_carries_the_tools_result(real_model):
     assert result.usage.input_tokens > result.usage.output_tokens > 0
 
 
+@where_schemas_are_forced
 def test_typed_output_needs_no_tool(real_model):
     spec = AgentSpec(id="shop", model=real_model, output_type=Location)
     result = run_agent(spec, "My parcel is in locker 482. Which locker is it in?").result.wait()
 
     assert result.output == Location(locker=482), (result.error, result.messages)
+
+
+def test_an_answer_cut_by_max_output_tokens_is_no_success(real_model):
+    spec = AgentSpec(id="poet", model=real_model, settings={"max_output_tokens": 16})
+    result = run_agent(spec, "Write a long poem about the sea.").result.wait()
+
+    assert result.status == "error", result.messages
+    assert "cut off" in result.error.message
 
 
 def test_a_local_answer_cut_by_the_token_limit_is_no_success(weights):
