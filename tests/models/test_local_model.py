@@ -131,9 +131,11 @@ async def test_the_schema_is_a_grammar_only_when_forced(folder):
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
 async def test_settings_win_over_the_models_own(folder):
-    settings = ModelSettings(temperature=0.5, max_output_tokens=7, stop=["."], tool_choice="none")
+    settings = ModelSettings(temperature=0.5, max_output_tokens=7, stop=['"'], tool_choice="none")
     assert await ask(folder, "sampling") == "[0.0, 2048, null]"
-    assert await ask(folder, "sampling", settings=settings) == '[0.5, 7, ["."]]'
+    assert await ask(folder, "sampling", settings=settings) == "[0.5, 7, ["
+    assert await ask(folder, "hello", settings=ModelSettings(stop=["x", "lo!"])) == "hel"
+    assert await ask(folder, "hello", settings=ModelSettings(stop=["lo?"])) == "hello!"
     assert (
         await ask(folder, "options", settings=settings, tools=[ToolDefinition("f", "", {})]) == "[]"
     )

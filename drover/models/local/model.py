@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from drover.models.local import process
 from drover.models.local.reply import Reply
 from drover.models.local.request import encode_request
+from drover.models.local.stops import Stops
 from drover_effect import ConfigError, Deltas, ModelRequest, ModelResponse, Usage
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -46,9 +47,11 @@ class LocalModel:
         """Generate one response. Cancelling returns at once, and stops the generation."""
         job = self._sampling | encode_request(request)
         reply = Reply(deltas, expect_calls=bool(job["tools"]) and job["schema"] is None)
+        stops = Stops(job["stop"]) if job["stop"] else None
         with process.worker_for(self._source).submit(job) as receive:
             while True:
-                if response := reply.take(await receive()):
+                chunk = await receive()
+                if response := reply.take(stops.cut(chunk) if stops else chunk):
                     return response
 
     def price(self, usage: Usage) -> float:
