@@ -61,7 +61,7 @@ _ON_ANY_HOST = {"[sx]tral|gemma-?[23]": {"strict_history": True}}
 
 _OPENAI_MODELS: dict[str, dict[str, Any]] = {
     r"^(ft:)?(gpt-(\d|chat)|o\d)": {"limit_field": "max_completion_tokens"},
-    r"^(ft:)?(gpt-3|gpt-4-(turbo|\d+-preview)|gpt-4o-2024-05-13)": {"output": "json_object"},
+    r"^(ft:|gpt-3|gpt-4-(turbo|\d+-preview)|gpt-4o-2024-05-13)": {"output": "json_object"},
     r"^gpt-4(-0613|-32k.*)?$": {"output": None},
     r"^o\d|gpt-oss": {"efforts": "low medium high"},
     r"^gpt-5(-|$)": {"efforts": "minimal low medium high"},
