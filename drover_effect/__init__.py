@@ -66,7 +66,7 @@ from drover_effect.domain.names import mint, require_id
 from drover_effect.domain.quota import Quota
 from drover_effect.domain.results import RunResult, Status
 from drover_effect.domain.schemas import Schema, rewrite_schema
-from drover_effect.domain.settings import ModelSettings, merged
+from drover_effect.domain.settings import Effort, ModelSettings, merged
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.submissions import (
     Claim,
@@ -79,7 +79,7 @@ from drover_effect.domain.submissions import (
 from drover_effect.domain.text import dump_json, parse_json, printable, well_formed
 from drover_effect.domain.usage import Price, Usage
 from drover_effect.durable.codec import storable_meta
-from drover_effect.durable.heartbeat import Heartbeat
+from drover_effect.durable.heartbeat import heartbeat
 from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun
@@ -128,12 +128,12 @@ __all__ = [
     "Deltas",
     "Deny",
     "DroverError",
+    "Effort",
     "Entry",
     "ErrorReport",
     "ErrorTag",
     "Event",
     "Failed",
-    "Heartbeat",
     "InputValidationError",
     "Intent",
     "InternalError",
@@ -214,6 +214,7 @@ __all__ = [
     "closing_events",
     "cut_off",
     "dump_json",
+    "heartbeat",
     "limits",
     "merged",
     "mint",

@@ -6,6 +6,7 @@ pass of an event loop brings cross together, and their outcomes come back togeth
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -42,16 +43,10 @@ class Errands(Generic[Job]):
         bundle = self._bundle()
         place = len(bundle.jobs)
         bundle.jobs.append(job)
-        cancelled = None
-        with anyio.CancelScope(shield=True):
-            while not bundle.outcomes:
-                try:
-                    await bundle.returned.wait(bundle.is_back)
-                except asyncio.CancelledError:  # `Task.cancel` goes through a shield.
-                    cancelled = asyncio.current_task()
-        if cancelled:
-            cancelled.uncancel()
-            cancelled.cancel()
+        try:
+            await bundle.returned.wait(bundle.is_back)
+        except anyio.get_cancelled_exc_class():
+            await _wait_out(bundle)
         if isinstance(outcome := bundle.outcomes[place], Exception):
             raise outcome
         return outcome
@@ -76,6 +71,18 @@ class Errands(Generic[Job]):
 
         soon(send)
         return bundle
+
+
+async def _wait_out(bundle: _Bundle) -> None:
+    """Go on waiting though cancelled, and leave the cancellation for the next `await`."""
+    by_scope = anyio.current_effective_deadline() == -math.inf  # Then it comes again by itself.
+    with anyio.CancelScope(shield=True):
+        while not bundle.is_back():
+            with contextlib.suppress(asyncio.CancelledError):  # `Task.cancel` passes a shield.
+                await bundle.returned.wait(bundle.is_back)
+    if not by_scope and (task := asyncio.current_task()):
+        task.uncancel()
+        task.cancel()
 
 
 _Soon = Callable[[Callable[[], None]], object]

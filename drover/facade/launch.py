@@ -92,7 +92,7 @@ class Launch:
                 if moved is None or moved.needs_this_thread:
                     raise RuntimeError(
                         "This would block the event loop that the run needs. "
-                        "Use `await handle.result`, `async for` or `async with` here."
+                        "Use `await handle.result`, `async for`, `async with` or `storage.aio`."
                     )
                 self._place = moved
             # The first place may still enter its context, and two threads cannot share one.

@@ -108,7 +108,7 @@ class Options:
     def start(self, launch: Launch, opening: Callable[[Run, Any], Awaitable[None]]) -> None:
         """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
         storage = self.storage
-        stored = storage.attach(launch.run_id, launch.stop) if storage else None
+        stored = storage.attach(launch) if storage else None
         if storage and stored:
             launch.on_finish.append(lambda: storage.detach(stored))
 

@@ -2,37 +2,47 @@
 
 import functools
 import threading
-from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
-
-import anyio
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar
 
 from drover.concurrency import bridge
 from drover.concurrency.process import ProcessBound
+from drover.storage.following import Following
 from drover_effect import (
-    Heartbeat,
     Intent,
     Operations,
     RunReader,
     StoragePorts,
-    StoredEvent,
     StoredLog,
+    heartbeat,
     require_cursor,
 )
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_START_SECONDS = 10.0
+
+class Attempt(Protocol):
+    """A run under way in this process."""
+
+    run_id: str
+
+    def stop(self, stop: Intent) -> None: ...
+
+    def before_blocking(self) -> None:
+        """Raises if the run could not go on while this thread waits for it."""
 
 
 def _blocking(
     operation: Callable[Concatenate[Operations, P], Coroutine[Any, Any, T]],
+    *,
+    waits_for_run: bool = False,
 ) -> Callable[Concatenate["Storage", P], T]:
     @functools.wraps(operation)
     def method(self: "Storage", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if waits_for_run:
+            self._before_blocking_on(args[0] if args else kwargs.get("run_id"))
         return bridge.submit(operation(self.aio, *args, **kwargs)).result()
 
     return method
@@ -45,7 +55,7 @@ class Storage(ProcessBound):
     To use an adapter of your own, pass its ports here.
     """
 
-    _heartbeat: Heartbeat
+    _attempts: dict[StoredLog, Attempt]
     _beating: Future[None] | None
 
     def __init__(self, ports: StoragePorts) -> None:
@@ -56,23 +66,22 @@ class Storage(ProcessBound):
 
     list_runs = _blocking(Operations.list_runs)
     get_run = _blocking(Operations.get_run)
-    decide = _blocking(Operations.decide)
-    cancel_run = _blocking(Operations.cancel_run)
+    decide = _blocking(Operations.decide, waits_for_run=True)
+    cancel_run = _blocking(Operations.cancel_run, waits_for_run=True)
     pause_run = _blocking(Operations.pause_run)
     export_conversation = _blocking(Operations.export_conversation)
     delete_conversation = _blocking(Operations.delete_conversation)
 
-    def follow(self, run_id: str, after: int = 0) -> "Following":
+    def follow(self, run_id: str, after: int = 0) -> Following:
         """A run's stored events past a cursor, for `for` or `async for`, from any process.
 
         It waits for more while the run goes on, and stops when the run has ended or paused.
         """
-
-        def is_starting() -> bool:
-            attempts = self._heartbeat.attempts.copy()
-            return any(log.run_id == run_id and not log.has_written for log in attempts)
-
-        return Following(RunReader(self.ports, run_id, require_cursor(after)), is_starting)
+        return Following(
+            RunReader(self.ports, run_id, require_cursor(after)),
+            is_starting=lambda: any(not log.has_written for log in self._attempts_at(run_id)),
+            before_blocking=lambda: self._before_blocking_on(run_id),
+        )
 
     def close(self) -> None:
         """Release connections and threads now. Never required; further use opens them again."""
@@ -83,70 +92,37 @@ class Storage(ProcessBound):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def attach(self, run_id: str, stop: Callable[[Intent], None]) -> StoredLog:
-        """A log for one attempt. `stop` is called, from any thread, when the ledger asks it to."""
-        log = StoredLog(self.ports, run_id)
+    def attach(self, attempt: Attempt) -> StoredLog:
+        """A log for one attempt, which is stopped, from any thread, when the ledger asks."""
+        log = StoredLog(self.ports)
         with self._lock:
-            self._heartbeat.attempts[log] = stop
+            self._attempts[log] = attempt
             if not self._beating:
                 self._beating = bridge.submit(self._beat())
         return log
 
     def detach(self, log: StoredLog) -> None:
         """The attempt is over. If it lost its event loop, it could not give up its claim."""
-        if self._heartbeat.attempts.pop(log, None) and log.claim:
+        if self._attempts.pop(log, None) and log.claim:
             bridge.submit(log.close())
+
+    def _attempts_at(self, run_id: object) -> dict[StoredLog, Attempt]:
+        return {log: run for log, run in self._attempts.copy().items() if run.run_id == run_id}
+
+    def _before_blocking_on(self, run_id: object) -> None:
+        for attempt in self._attempts_at(run_id).values():
+            attempt.before_blocking()
 
     async def _beat(self) -> None:
         while True:
-            await self._heartbeat.beat()
+            await heartbeat(self.ports, self._attempts)
             with self._lock:
-                if not self._heartbeat.attempts:
+                if not self._attempts:
                     self._beating = None
                     return
 
     def after_fork(self, in_child: bool) -> None:
         if in_child:
-            self._heartbeat = Heartbeat(self.ports)
+            self._attempts = {}
             self._lock = threading.Lock()
             self._beating = None
-
-
-class Following:
-    """One pass over a run's stored events."""
-
-    def __init__(self, reader: RunReader, is_starting: Callable[[], bool]) -> None:
-        self._reader = reader
-        self._is_starting = is_starting
-        self._events: deque[StoredEvent] = deque()
-
-    async def _more(self) -> list[StoredEvent]:
-        # `run_agent` and `resume_agent` return before their first write.
-        with anyio.move_on_after(_START_SECONDS):
-            while self._is_starting():
-                await anyio.sleep(0.005)
-        return await self._reader.more()
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> StoredEvent:
-        if not self._events:
-            more = bridge.submit(self._more())
-            try:
-                self._events += more.result()
-            finally:
-                more.cancel()  # After Ctrl-C, it must not go on watching.
-        if not self._events:
-            raise StopIteration
-        return self._events.popleft()
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> StoredEvent:
-        if not self._events:
-            self._events += await self._more()
-        if not self._events:
-            raise StopAsyncIteration
-        return self._events.popleft()

@@ -9,14 +9,14 @@ class LocalWake:
     """Other processes get no hint, and learn of changes from their scans."""
 
     def __init__(self) -> None:
-        self.hints = 0
+        self._hints = 0
         self._hinted = Notifier()
 
     async def notify(self) -> None:
-        self.hints += 1
+        self._hints += 1
         self._hinted.notify()
 
     async def wait(self, timeout: float) -> None:
-        seen = self.hints
+        seen = self._hints
         with anyio.move_on_after(timeout):
-            await self._hinted.wait(lambda: self.hints != seen)
+            await self._hinted.wait(lambda: self._hints != seen)

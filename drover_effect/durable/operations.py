@@ -118,12 +118,17 @@ class Operations:
             raise replay.damaged("is missing")
         return {"format": FORMAT_VERSION, "conversation_id": conversation_id, "records": records}
 
-    async def delete_conversation(self, conversation_id: str) -> bool:
+    async def delete_conversation(
+        self, conversation_id: str, *, even_if_paused: bool = False
+    ) -> bool:
         """Remove a conversation and its runs for good, and say whether there was one.
 
-        Raises `ConversationBusyError` if a run is unsettled: cancel that first.
+        Raises `ConversationBusyError` if a run is unsettled: cancel that first. A paused run
+        whose log is damaged cannot be cancelled, and goes only with `even_if_paused`.
         """
-        return is_id(conversation_id) and await self._ports.store.delete(conversation_id)
+        return is_id(conversation_id) and await self._ports.store.delete(
+            conversation_id, even_if_paused
+        )
 
     async def _amend(
         self, run_id: str, change: Callable[[RunState], list[Record]]
@@ -141,7 +146,7 @@ class Operations:
     async def _try_to_amend(
         self, snapshot: Snapshot, change: Callable[[RunState], list[Record]]
     ) -> bool:
-        log, state = StoredLog(self._ports, snapshot.run.run_id), RunState(snapshot.run.run_id)
+        log, state = StoredLog(self._ports), RunState(snapshot.run.run_id)
         recovery = await reopen(
             log, snapshot, await Replay.of_run(log.ports.store, snapshot), state
         )

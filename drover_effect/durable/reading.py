@@ -19,7 +19,7 @@ from drover_effect.engine.projection import closing_events, project
 from drover_effect.engine.state import RunState
 
 _EVENTS_PER_ENTRY = 1 << 20
-_LOOK_AGAIN_SECONDS = 0.5  # An owner that dies writes nothing to wait for.
+_LOOK_AGAIN_SECONDS = 2.0  # An owner that dies writes nothing to wait for.
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,9 +21,8 @@ class StoredLog:
     is refused, or loses a race, has changed nothing.
     """
 
-    def __init__(self, ports: StoragePorts, run_id: str) -> None:
+    def __init__(self, ports: StoragePorts) -> None:
         self.ports = ports
-        self.run_id = run_id
         self.has_written = False
         self.claim: Claim | None = None  # Set while it may be held.
         self._submission: Submission | None = None

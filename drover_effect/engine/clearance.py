@@ -23,15 +23,25 @@ async def clear(run: Run, prepared: Prepared) -> bool:
     state, call_id = prepared.state, prepared.call_id
     if state.started and not prepared.tool.idempotent:  # It was idempotent when it started.
         run.journal.add(CallHeld(call_id, "unknown_outcome"))
-    elif state.phase == "waiting" and not (state.cleared or state.started):
-        if earlier := _repeats(run, prepared):
-            held = CallHeld(call_id, "unknown_outcome", earlier)
-            run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))
-        elif await _needs_approval(run, prepared) and not run.control.stop:
+    elif _may_go_on(run, prepared) and not (state.verdict or state.started):  # noqa: SIM102
+        if await _needs_approval(run, prepared) and not run.control.stop:
             run.journal.add(CallHeld(call_id, "approval"))
     if state.phase == "approval" and run.on_approval:
         await _ask(run, prepared, run.on_approval)
-    return state.phase == "waiting" and not run.control.stop
+    return _may_go_on(run, prepared) and not run.control.stop  # Doubt may have arisen meanwhile.
+
+
+def _may_go_on(run: Run, prepared: Prepared) -> bool:
+    """Whether the call is waiting. If it is a repeat that nobody said to rerun, hold it now."""
+    state, call_id = prepared.state, prepared.call_id
+    if (
+        state.phase == "waiting"
+        and state.verdict != "rerun"
+        and (earlier := _repeats(run, prepared))
+    ):
+        held = CallHeld(call_id, "unknown_outcome", earlier)
+        run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))
+    return state.phase == "waiting"
 
 
 def _repeats(run: Run, prepared: Prepared) -> str | None:
@@ -55,7 +65,10 @@ async def _needs_approval(run: Run, prepared: Prepared) -> bool:
     if not callable(tool.needs_approval):
         return tool.needs_approval
     await run.journal.commit()
-    check = tool.approval_check(prepared.arguments)
+    arguments = prepared.arguments
+    with contextlib.suppress(Invalid):  # A copy of its own, so that it cannot change what runs.
+        arguments = tool.parameters.validate(prepared.state.call.arguments)
+    check = tool.approval_check(arguments)
     outcome = await call_user_code(run, check, is_async(check), run.control.cut_by_any_stop())
     if outcome.error:
         log.error("needs_approval of %r raised, so it does", tool.name, exc_info=outcome.error)

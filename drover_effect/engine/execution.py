@@ -45,7 +45,7 @@ async def execute(run: Run, prepared: Prepared) -> None:
                 await held.enter_async_context(run.blocking.reserve())
         if run.control.stop:
             return
-        call_id, key = prepared.call_id, prepared.state.repeats or prepared.call_id
+        call_id, key = prepared.call_id, prepared.state.key
         if late := next((c for c in run.overdue if c.is_in_the_way_of(tool)), None):
             run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late.tool.name), is_error=True))
             return

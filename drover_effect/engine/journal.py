@@ -36,7 +36,8 @@ class Journal:
         self._log = log
         self._records: list[Record] = []
         self._events: list[Event] = []
-        self._writing = anyio.Lock(fast_acquire=True) if log else None
+        self._is_writing = False
+        self._written: anyio.Event | None = None
 
     def add(self, record: Record, exception: BaseException | None = None) -> None:
         """`exception` is for the live event of a call that raised it."""
@@ -57,25 +58,29 @@ class Journal:
 
     async def commit(self) -> None:
         """Return once all that was added is stored. After one failure, nothing more is written."""
-        if not (self._log and self._writing):
+        while self._is_writing:  # A parallel call is. A lock would cost lone writes too.
+            self._written = self._written or anyio.Event()
+            await self._written.wait()
+        if self.failure:
+            raise self.failure
+        records, events = self._records, self._events
+        if not (records and self._log):
             return
-        async with self._writing:
-            if self.failure:
-                raise self.failure
-            records, events = self._records, self._events
-            if not records:
-                return
-            self._records, self._events = [], []
-            try:
-                await self._log.write(records)
-            except DroverError as error:
-                self.failure = error
-                raise
-            except BaseException:  # Cancelled, so these records may or may not be in the log.
-                self.failure = StorageError("A write was interrupted. Resume the run.")
-                raise
-            for event in events:
-                self._publish(event)
+        self._records, self._events, self._is_writing = [], [], True
+        try:
+            await self._log.write(records)
+        except DroverError as error:
+            self.failure = error
+            raise
+        except BaseException:  # Cancelled, so these records may or may not be in the log.
+            self.failure = StorageError("A write was interrupted. Resume the run.")
+            raise
+        finally:
+            written, self._written, self._is_writing = self._written, None, False
+            if written:
+                written.set()
+        for event in events:
+            self._publish(event)
 
     def text(self, piece: str) -> None:
         self._publish(

@@ -27,11 +27,16 @@ class CallState:
 
     call: ToolCall
     phase: Phase = "waiting"
-    cleared: bool = False  # Someone said to run it.
+    verdict: r.Verdict | None = None  # The last decision on it.
     started: r.CallStarted | None = None  # Its last start, unless someone has since said to rerun.
     was_started: bool = False  # It had started when someone said to rerun it.
     repeats: str | None = None  # The first call in doubt that this one is a repeat of.
     result: ToolMessage | None = None
+
+    @property
+    def key(self) -> str:
+        """Its idempotency key. To a tool, a repeat is the call in doubt run again."""
+        return self.repeats or self.call.call_id
 
 
 @dataclass(slots=True)
@@ -71,12 +76,15 @@ class RunState:
                 self._call_ended(record)
             case r.CallHeld():
                 call = self.calls[record.call_id]
+                if call.phase == "running":  # It timed out.
+                    self.in_doubt[call.key] = call.call
                 call.phase, call.repeats = record.reason, record.repeats or call.repeats
             case r.CallDecided():
                 call = self.calls[record.call_id]
                 call.was_started |= call.started is not None
-                call.phase, call.cleared, call.started = "waiting", True, None
-                self.in_doubt.pop(call.repeats or "", None)
+                call.phase, call.verdict, call.started = "waiting", record.verdict, None
+                if record.verdict == "failed":  # Only this says that there was no effect.
+                    self.in_doubt.pop(call.key, None)
             case r.OutputRejected():
                 self.messages.append(UserMessage(record.reason))
                 self.rejections += 1
@@ -112,7 +120,7 @@ class RunState:
             record.call_id, state.call.name, record.content, record.is_error, record.media
         )
         if record.in_doubt:
-            self.in_doubt[state.repeats or record.call_id] = state.call
+            self.in_doubt[state.key] = state.call
         self._open_calls -= 1
         if not self._open_calls:
             self.messages += self._results()

@@ -40,8 +40,8 @@ class ConversationStore(Protocol):
     async def checkpoint(self, conversation_id: str) -> Entry | None:
         """The checkpoint, if one is kept and its tail is in the log. It may be dropped at will."""
 
-    async def delete(self, conversation_id: str) -> bool:
+    async def delete(self, conversation_id: str, even_if_paused: bool = False) -> bool:
         """Remove the conversation with its runs, and say whether there was one.
 
-        Raises `ConversationBusyError` while one of its runs is unsettled.
+        Raises `ConversationBusyError` while a run is queued, running or, by default, paused.
         """

@@ -136,8 +136,39 @@ def test_rerunning_a_repeat_uses_the_key_of_the_call_in_doubt(agent, bank, start
     start(spec)
     bank.then["a"] = TimeoutError()
     assert waiting(resume(spec, Rerun())) == [("unknown_outcome", "a")]
-    assert resume(spec, Rerun()).output == "Done."
-    assert bank.keys[0] == bank.keys[1] == bank.keys[2] != bank.keys[3]
+    assert waiting(resume(spec, Rerun())) == [("unknown_outcome", "a")]
+    assert resume(spec, Completed("ok")).output == "Done."
+    assert bank.keys == [bank.keys[0]] * 3
+
+
+@pytest.mark.parametrize("cause", [TimeoutError(), "hang"])
+@pytest.mark.parametrize(("decision", "is_lifted"), [(Completed("ok"), False), (Failed(), True)])
+def test_only_a_decision_that_it_failed_lifts_the_doubt(
+    agent, bank, start, resume, cause, decision, is_lifted
+):
+    bank.then["a"] = cause
+    repeats = [pay("a")] * (1 if cause == "hang" else 2)
+    tools = [bank.tool(timeout=0.01 if cause == "hang" else None)]
+    start(spec := agent(pay("a"), *repeats, "Done.", tools=tools))
+    result = resume(dataclasses.replace(spec, tools=[bank.tool()]), decision)
+    assert (result.status, len(bank.paid)) == (("success", 2) if is_lifted else ("paused", 1))
+
+
+def test_an_approval_does_not_cover_a_doubt_that_arose_after_it(agent, bank, start, resume):
+    bank.then["a"] = TimeoutError()
+    spec = agent([pay("a"), pay("a")], tools=[bank.tool(needs_approval=True, sequential=True)])
+    start(spec)
+    assert waiting(resume(spec, Approve(), Approve())) == [("unknown_outcome", "a")]
+    assert bank.paid == ["a"]
+
+
+def test_a_predicate_cannot_change_the_arguments_that_run(agent, start, resume):
+    @tool(needs_approval=lambda to: to.pop())
+    def pay(to: list[str]):
+        return to
+
+    start(spec := agent(call("pay", to=["a", "b"]), "Done.", tools=[pay]))
+    assert told(resume(spec, Approve())) == ['["a","b"]']
 
 
 def test_a_tool_error_leaves_no_doubt(agent, bank, start):

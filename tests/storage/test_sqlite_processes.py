@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -159,3 +160,26 @@ def test_one_storage_serves_threads_and_loops_even_while_it_is_being_closed(stor
         for future in [*work, pool.submit(block), pool.submit(block)]:
             future.result()
     assert len(storage.list_runs("success").runs) == 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has locks that survive this.")
+def test_a_process_that_reads_its_own_files_keeps_its_claims_and_its_later_runs(spawn, path):
+    worker = spawn("""
+        import glob
+        storage = SqliteStorage(path)
+
+        async def read_the_folder(n):
+            for name in glob.glob(path + "*"):
+                open(name, "rb").close()
+            print("read")
+            sys.stdin.readline()
+
+        answer(storage, stepper(1, read_the_folder), run_id="r")
+        os.kill(os.getpid(), 9)
+    """)
+    assert worker.stdout.readline() == "read\n"
+    with SqliteStorage(path) as visitor:
+        assert visitor.get_run("r").status == "running"
+    worker.communicate("\n")
+    with SqliteStorage(path) as visitor:
+        assert visitor.get_run("r").status == "success"

@@ -248,3 +248,24 @@ def test_a_run_can_be_followed_straight_after_it_is_started_or_resumed(storage):
     rest = list(storage.follow(first.run_id, after=seen[-1].cursor))
     assert [seen[-1].event.status, rest[-1].event.status] == ["paused", "success"]
     assert [ruling.by for ruling in storage.get_run(first.run_id).decisions] == ["ops"]
+
+
+@pytest.mark.parametrize("wait", [lambda s: list(s.follow("r")), lambda s: s.cancel_run("r")])
+def test_a_blocking_wait_that_would_freeze_the_run_raises_at_once(storage, wait):
+    async def main():
+        spec = stepper(1, lambda n: anyio.sleep_forever())
+        handle = run_agent(spec, "go", run_id="r", storage=storage)
+        await anext(aiter(handle.events))
+        with pytest.raises(RuntimeError, match=r"storage\.aio"):
+            wait(storage)
+        assert (await storage.aio.cancel_run("r")).status == "cancelled"
+
+    anyio.run(main)
+
+
+def test_a_paused_run_is_deleted_only_when_that_is_asked_for(api, storage):
+    answer(storage, gated(), conversation_id="c")
+    with pytest.raises(ConversationBusyError):
+        api.delete_conversation("c")
+    assert api.delete_conversation("c", even_if_paused=True)
+    assert api.list_runs().runs == []

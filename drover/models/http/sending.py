@@ -45,15 +45,12 @@ class Sender:
         # Straight to the transport: a client's cookies, redirects and merging cost 0.1 ms a turn.
         url, extensions = self.endpoint.url, {"timeout": self._timeouts}
         name = self._transport if self._transport == "httpx" or not in_trio() else "httpx"
+        headers = [(b"host", url.netloc), (b"content-length", b"%d" % len(body)), *headers]
+        request = httpx.Request(
+            "POST", url, headers=headers, stream=_Body(body), extensions=extensions
+        )
         if name == "aiohttp":
-            request = httpx.Request(
-                "POST", url, headers=headers, content=body, extensions=extensions
-            )
-        else:
-            headers = [(b"host", url.netloc), (b"content-length", b"%d" % len(body)), *headers]
-            request = httpx.Request(
-                "POST", url, headers=headers, stream=_Body(body), extensions=extensions
-            )
+            await request.aread()  # It sends a body that it has whole in one write.
         pool = await Pool.of_this_loop()
         async with pool.transport(self.endpoint.origin, name) as transport:
             return await _read(await transport.handle_async_request(request), decoder)

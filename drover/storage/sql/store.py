@@ -7,10 +7,7 @@ import anyio
 from drover.storage.sql.database import Row, Sql
 from drover.storage.sql.snapshots import KEY_OF, Snapshots
 from drover.storage.sql.writes import Writes, append, require_stored
-from drover.storage.wake import LocalWake
 from drover_effect import Batch, Claim, ConversationBusyError, Entry, Snapshot, Tail
-
-_POLL_SECONDS = 0.1  # For what other processes append.
 
 
 class SqlStore:
@@ -37,15 +34,13 @@ class SqlStore:
     async def observe(
         self, conversation_id: str, after: int, limit: int, timeout: float
     ) -> list[Entry]:
-        watcher = self._writes.watchers.setdefault(conversation_id, LocalWake())
-        deadline = anyio.current_time() + timeout
-        while True:
-            seen = watcher.hints
-            entries = await self.read(conversation_id, after, limit)
-            if entries or (left := deadline - anyio.current_time()) <= 0:
+        watches = self._writes.watches
+        with watches.watching(conversation_id, after) as watch:
+            if entries := await self.read(conversation_id, after, limit):
                 return entries
-            if watcher.hints == seen:
-                await watcher.wait(min(left, _POLL_SECONDS))
+            with anyio.move_on_after(timeout):
+                await watches.until_grown(watch)
+        return await self.read(conversation_id, after, limit) if watch.has_grown else []
 
     async def tail(self, conversation_id: str) -> Tail | None:
         rows = await self._rows(
@@ -75,9 +70,13 @@ class SqlStore:
         )
         return found[0] if found else None
 
-    async def delete(self, conversation_id: str) -> bool:
+    async def delete(self, conversation_id: str, even_if_paused: bool = False) -> bool:
         async def delete(sql: Sql) -> bool:
-            if holder := await Snapshots(sql, self._writes.owners).unsettled_in(conversation_id):
+            runs = Snapshots(sql, self._writes.owners)
+            holders = await runs.scan(["queued", "running"], conversation_id, None, 1)
+            if not (holders or even_if_paused):
+                holders = await runs.scan(["paused"], conversation_id, None, 1)
+            for holder in holders:
                 raise held_by(holder)
             for table in ("entries", "checkpoints", "runs"):
                 await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)

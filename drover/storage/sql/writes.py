@@ -1,12 +1,11 @@
 """The writes that the store and the ledger share: taking a claim, and appending under it."""
 
 from typing import TypeVar
-from weakref import WeakValueDictionary
 
 from drover.storage.sql.database import Database, Operation, Sql
 from drover.storage.sql.owners import Owners
 from drover.storage.sql.snapshots import KEY_OF
-from drover.storage.wake import LocalWake
+from drover.storage.sql.watching import Watches
 from drover_effect import Batch, Claim, StorageError
 
 T = TypeVar("T")
@@ -18,15 +17,14 @@ class Writes:
     def __init__(self, database: Database, owners: Owners) -> None:
         self.database = database
         self.owners = owners
-        self.watchers: WeakValueDictionary[str, LocalWake] = WeakValueDictionary()
+        self.watches = Watches(database)
 
     async def commit(self, claim: Claim, batch: Batch, operation: Operation[None]) -> None:
         """Run an operation that appends `batch`."""
         await self.database.write(operation)
         if batch.status != "running":
             self.owners.drop(claim.token)
-        if watcher := self.watchers.get(claim.conversation_id):
-            await watcher.notify()
+        self.watches.announce(claim.conversation_id, batch.entry.tail.position)
 
     async def is_live(self, sql: Sql, claim: Claim) -> bool:
         """False once released or past its lease. A later claim is fenced by the write itself."""

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 
 from drover.storage.sql.schema import tables
+from drover.storage.sqlite.pinning import PinnedConnection
 from drover_effect import FORMAT_VERSION, StorageError, printable
 
 APPLICATION_ID = 0x44525652  # "DRVR"
@@ -45,7 +46,7 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
     found = os.stat(path)
     if not stat.S_ISREG(found.st_mode) or found.st_size == 1:  # SQLite takes one byte for none.
         raise StorageError(f"Cannot use {path!r}. {_ADVICE[sqlite3.SQLITE_NOTADB]}")
-    db = sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
+    db = PinnedConnection(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
     try:
         if is_empty := _is_empty(db, path):
             os.chmod(path, 0o600)
@@ -57,6 +58,8 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
                 db.execute("BEGIN IMMEDIATE")
                 if _is_empty(db, path):
                     create_tables(db)
+        db.execute("SELECT 1 FROM runs LIMIT 0").fetchall()
+        db.pin()
     except BaseException:
         db.close()
         raise

@@ -1,21 +1,19 @@
 """Telling at once that a claim's process has died.
 
 Each claim locks one byte of a file beside the database, at the offset of its token. The system
-drops such locks when their process ends, and a forked or spawned child does not inherit them.
+drops such locks when their process ends, and a forked or spawned child does not keep them.
 """
 
-import errno
-import fcntl
 import os
 import threading
 
 from drover.concurrency.process import ProcessBound
+from drover.storage.sqlite.byte_locks import EXCLUSIVE, SHARED, UNLOCKED, set_lock
 from drover.storage.sqlite.connection import translated
 
 
 class _LockFiles(ProcessBound):
-    """Closing any descriptor of a file drops all of the process's locks on it, and a process
-    cannot see its own. So there is one descriptor for each file, and a note of what is held."""
+    """One descriptor for each file, and a note of what it holds, since it cannot see its own."""
 
     def __init__(self) -> None:
         self.mutex = threading.Lock()
@@ -52,7 +50,7 @@ class FileOwners:
         with translated(self._database), _files.mutex:
             descriptor, held = _files.get(self._path)
             try:
-                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, token)
+                set_lock(descriptor, EXCLUSIVE, token)
                 held.add(token)
             finally:
                 _files.close_if_unused(self._path)
@@ -62,7 +60,7 @@ class FileOwners:
             descriptor, held = _files.open.get(self._path, (-1, set()))
             if token in held:
                 held.remove(token)
-                fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, token)
+                set_lock(descriptor, UNLOCKED, token)
                 _files.close_if_unused(self._path)
 
     def is_held(self, token: int) -> bool:
@@ -71,11 +69,9 @@ class FileOwners:
             if token in held:
                 return True
             try:  # A shared lock, so that two who ask at once do not take each other for the owner.
-                fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, token)
-                fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, token)
-            except OSError as error:
-                if error.errno not in (errno.EACCES, errno.EAGAIN):
-                    raise
+                set_lock(descriptor, SHARED, token)
+                set_lock(descriptor, UNLOCKED, token)
+            except (BlockingIOError, PermissionError):
                 return True
             finally:
                 _files.close_if_unused(self._path)

@@ -4,7 +4,6 @@ import _thread
 import contextlib
 import os
 import weakref
-from collections.abc import Callable
 from typing import TypeVar
 
 from drover.concurrency import bridge
@@ -15,8 +14,8 @@ from drover.storage.sqlite.connection import translated
 from drover.storage.sqlite.locks import FileOwners
 from drover.storage.sqlite.reader import Reader
 from drover.storage.sqlite.writer import Writer
-from drover.storage.storage import Storage
-from drover_effect import ConfigError, Intent, StoredLog
+from drover.storage.storage import Attempt, Storage
+from drover_effect import ConfigError, StoredLog
 
 T = TypeVar("T")
 
@@ -51,9 +50,9 @@ class SqliteStorage(Storage):
         weakref.finalize(owners, _let_go, self._file).atexit = False
         super().__init__(sql_ports(self._file, owners))
 
-    def attach(self, run_id: str, stop: Callable[[Intent], None]) -> StoredLog:
+    def attach(self, attempt: Attempt) -> StoredLog:
         self._file.writer.start()  # Python 3.12 starts no thread once the program is exiting.
-        return super().attach(run_id, stop)
+        return super().attach(attempt)
 
     def close(self) -> None:
         self._file.close()
