@@ -47,7 +47,7 @@ class LocalModel:
         """Generate one response. Cancelling returns at once, and stops the generation."""
         job = self._sampling | encode_request(request)
         reply = Reply(deltas, expect_calls=bool(job["tools"]) and job["schema"] is None)
-        stops = Stops(job["stop"]) if job["stop"] else None
+        stops = Stops(request.settings.stop) if request.settings.stop else None
         with process.worker_for(self._source).submit(job) as receive:
             while True:
                 chunk = await receive()
