@@ -14,9 +14,10 @@ from drover_effect import ModelError, dump_json, parse_json, printable
 _PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)} - {501, 505})
 _NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|balance|credit|funds)|billing_(hard_limit|not_active|error)"
-    r"|credit balance|out of credits",
+    r"|credit balance|out of credits|credits are depleted|exceeded its (monthly )?spending cap",
     re.IGNORECASE,
 )
+_ZERO_QUOTA = re.compile(r"Quota exceeded for metric: \S+ limit: 0\b")
 _CALLERS_FAULT = re.compile(
     r"invalid|authentication|permission|not_found|too_large|context|policy|filter", re.IGNORECASE
 )
@@ -33,17 +34,20 @@ def refused(response: httpx.Response, body: bytes) -> ModelError:
     """The error for a response that is not a success."""
     status, headers = response.status_code, response.headers
     try:
-        said = _describe(parse_json(body))
+        error = parse_json(body)
     except ValueError:
-        said = body.decode(errors="replace")
-    advice = _ADVICE.get(status, "")
+        error = body.decode(errors="replace")
+    said = _describe(error)
+    lasting = _lasting_quota(error, said)
+    advice = lasting or _ADVICE.get(status, "")
     if response.is_redirect:
         advice = "Redirects are not followed, so that the key stays here: correct the base URL."
-    retryable = status in _PASSING_STATUSES and not _NO_CREDIT.search(said)
+    retryable = status in _PASSING_STATUSES and not (lasting or _NO_CREDIT.search(said))
     if headers.get("x-should-retry") in ("true", "false"):
         retryable = headers["x-should-retry"] == "true"
     message = f"HTTP {status}: {_sentence(said or response.reason_phrase)} {advice}".rstrip()
-    return ModelError(message, retryable=retryable, retry_after=_retry_after(headers))
+    wait = _retry_delay(error) or _retry_after(headers)
+    return ModelError(message, retryable=retryable, retry_after=wait)
 
 
 def reported(error: Any) -> ModelError:
@@ -55,8 +59,10 @@ def reported(error: Any) -> ModelError:
         retryable = status in _PASSING_STATUSES
     else:
         retryable = not _CALLERS_FAULT.search(" ".join(codes))
-    retryable = retryable and not _NO_CREDIT.search(said)
-    return ModelError(f"The provider reported: {_sentence(said)}", retryable=retryable)
+    lasting = _lasting_quota(error, said)
+    retryable = retryable and not (lasting or _NO_CREDIT.search(said))
+    message = f"The provider reported: {_sentence(said)} {lasting}".rstrip()
+    return ModelError(message, retryable=retryable, retry_after=_retry_delay(error))
 
 
 def unreachable(error: Exception, origin: str, idle_timeout: float) -> ModelError:
@@ -95,6 +101,33 @@ def _describe(error: Any) -> str:
         case str():
             return error
     return dump_json(error).decode()
+
+
+def _details(error: Any) -> list[dict[str, Any]]:
+    """The typed details that Google adds to an error."""
+    match error:
+        case [inner] | {"error": inner}:
+            return _details(inner)
+        case {"details": list(details)}:
+            return [detail for detail in details if isinstance(detail, dict)]
+    return []
+
+
+def _lasting_quota(error: Any, said: str) -> str:
+    """Advice, if Google names a quota that outlasts any retry. It suggests a short wait even so."""
+    broken = dump_json([detail.get("violations") for detail in _details(error)])
+    if _ZERO_QUOTA.search(said) or re.search(rb'"quotaValue":"?0[",}]', broken):
+        return "The key's plan has no quota for this model."
+    if re.search(rb'"quotaId":"[^"]*(PerDay|Daily)', broken):
+        return "The quota for the day is used up."
+    return ""
+
+
+def _retry_delay(error: Any) -> float | None:
+    for detail in _details(error):
+        if found := re.fullmatch(r"([0-9]{1,12}(\.[0-9]+)?)s", str(detail.get("retryDelay"))):
+            return float(found[1])
+    return None
 
 
 def _sentence(text: str) -> str:
