@@ -18,7 +18,7 @@ class Preset(Provider):
         host_variable: Another way to say where the server is, with scheme and port optional.
         usage_on_request: It streams usage only if `stream_options` asks for it.
         limit_field: Its name for `max_output_tokens`.
-        efforts: The levels of `reasoning_effort` that it takes.
+        efforts: The levels of `reasoning_effort` that it takes. `None` goes by OpenAI's name.
         thinking_off: What says `none`, where `reasoning_effort` cannot.
         always_echoes: It refuses an assistant message with no `reasoning_content`.
         output: The best `response_format` that it has.
@@ -36,7 +36,7 @@ class Preset(Provider):
     key_header: str = "authorization"
     usage_on_request: bool = True
     limit_field: str = "max_tokens"
-    efforts: str = "none low medium high"
+    efforts: str | None = "none low medium high"
     thinking_off: Mapping[str, Any] | None = None
     always_echoes: bool = False
     output: Literal["json_schema", "json_object"] | None = "json_schema"
@@ -63,10 +63,8 @@ _OPENAI_MODELS: dict[str, dict[str, Any]] = {
     r"^(ft:)?(gpt-(\d|chat)|o\d)": {"limit_field": "max_completion_tokens"},
     r"^(ft:|gpt-3|gpt-4-(turbo|\d+-preview)|gpt-4o-2024-05-13)": {"output": "json_object"},
     r"^gpt-4(-0613|-32k.*)?$": {"output": None},
-    r"^o\d|gpt-oss": {"efforts": "low medium high"},
-    r"^gpt-5(-|$)": {"efforts": "minimal low medium high"},
-    r"^gpt-5\.1(-|$)": {"efforts": "none low medium high"},
-    r"^gpt-(6-astra|6\.\d+-(?!terra)|[7-9])": {"efforts": "low medium high xhigh"},
+    r"^(ft:)?(gpt-(\d|oss)|o\d)": {"efforts": None},
+    r"/gpt-oss": {"efforts": "low medium high"},
 }
 
 # `openai-chat:` at any base URL, and how OpenAI's own server differs from the rest.

@@ -139,7 +139,7 @@ def test_openrouters_cost_includes_what_an_own_key_was_charged(provider):
         ("openai-chat:o3", "none", {"reasoning_effort": "low"}),
         ("openai-chat:gpt-5-mini", "none", {"reasoning_effort": "minimal"}),
         ("openai-chat:gpt-5.1", "minimal", {"reasoning_effort": "low"}),
-        ("azure:gpt-9", "max", {"reasoning_effort": "xhigh"}),
+        ("azure:gpt-9", "max", {"reasoning_effort": "max"}),
         ("openrouter:m", "max", {"reasoning_effort": "max"}),
         ("deepseek:m", "medium", {"reasoning_effort": "high"}),
         ("deepseek:m", "none", {"thinking": {"type": "disabled"}}),

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from typing_extensions import TypedDict
 
-from drover.models.strict_schemas import strict_schema
+from drover.models.openai_dialect.strict_schemas import strict_schema
 
 
 def holding(kind, default=...):

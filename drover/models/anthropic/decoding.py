@@ -5,7 +5,7 @@ from typing import Any
 
 from drover.models.http.encoder import Json
 from drover.models.http.failures import reported
-from drover.models.http.streaming import cut_short
+from drover.models.http.streaming import CutShort, Decoder
 from drover_effect import (
     AssistantMessage,
     Deltas,
@@ -51,11 +51,10 @@ class _Block:
         return Opaque(block | {"input": parse_json(arguments)} if arguments else block)
 
 
-class MessagesDecoder:
+class MessagesDecoder(Decoder):
     """Gathers the events of one response."""
 
     def __init__(self, deltas: Deltas) -> None:
-        self.done = False
         self._deltas = deltas
         self._blocks: list[_Block] = []
         self._at_index: dict[Any, _Block] = {}
@@ -129,7 +128,7 @@ class MessagesDecoder:
     def finish(self) -> ModelResponse:
         reason, blocks, usage = self._reason, self._blocks, _usage(self._usage)
         if reason is None:
-            raise cut_short()
+            raise CutShort
         if reason == "refusal":
             why = [self._details.get(key) for key in ("category", "explanation")]
             said = [_text_of(blocks), ": ".join(filter(None, why))]

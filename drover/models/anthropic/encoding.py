@@ -7,7 +7,7 @@ from dataclasses import replace
 from drover.models.anthropic.schemas import output_schema, tool_schema
 from drover.models.anthropic.settings import setting_fields
 from drover.models.anthropic.traits import traits_of
-from drover.models.http.encoder import Encoder, Json
+from drover.models.http.encoder import EMPTY, Encoder, Json
 from drover_effect import (
     AssistantMessage,
     Media,
@@ -20,7 +20,6 @@ from drover_effect import (
     UserMessage,
 )
 
-_EMPTY = "(empty)"  # The API refuses blank text.
 _UNSAFE = re.compile(r"[^a-zA-Z0-9_-]")
 _THOUGHTS = ("thinking", "redacted_thinking")
 
@@ -51,7 +50,10 @@ class MessagesEncoder(Encoder):
                 first = message
         if first is None:
             return True
-        return first.model == self._name and any(map(self._thought, first.parts[:1]))
+        return first.model == self.name and any(map(self._thought, first.parts[:1]))
+
+    def start_over(self) -> None:
+        self._used_ids.clear()
 
     def fields(self, request: ModelRequest) -> Json:
         traits, settings = self._traits, request.settings
@@ -80,11 +82,9 @@ class MessagesEncoder(Encoder):
 
     def user(self, message: UserMessage) -> list[Json]:
         content = [*map(_media, message.media), *_text(message.content)]
-        return [{"role": "user", "content": content or _text(_EMPTY)}]
+        return [{"role": "user", "content": content or _text(EMPTY)}]
 
     def assistant(self, message: AssistantMessage, own: bool) -> list[Json]:
-        if not self._seen:  # The history is being encoded from its start.
-            self._used_ids.clear()
         own = own and (self._has_tools or not message.calls)
         content = [block for part in message.parts for block in self._blocks(part, own)]
         while content and content[-1].get("type") in _THOUGHTS:  # It may not come last.
@@ -131,10 +131,10 @@ class MessagesEncoder(Encoder):
                 continue
             result: Json = {"type": "tool_result", "tool_use_id": self._ids[message.call_id]}
             if message.is_error:  # It may hold only text.
-                result |= {"is_error": True, "content": text or _text(_EMPTY)}
+                result |= {"is_error": True, "content": text or _text(EMPTY)}
                 after += media
             else:
-                result["content"] = text + media or _text(_EMPTY)
+                result["content"] = text + media or _text(EMPTY)
             results.append(result)
         return [{"role": "user", "content": results + after}]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from drover.models.chat.fragments import CallFragments
 from drover.models.http.failures import reported
-from drover.models.http.streaming import cut_short
+from drover.models.http.streaming import CutShort, Decoder
 from drover_effect import (
     Deltas,
     ModelError,
@@ -27,11 +27,10 @@ _STOPS: dict[str, StopReason] = {
 _FAULTS = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
-class ChatDecoder:
+class ChatDecoder(Decoder):
     """Gathers the chunks of one response."""
 
     def __init__(self, deltas: Deltas) -> None:
-        self.done = False
         self._deltas = deltas
         self._text: list[str] = []
         self._refusal: list[str] = []
@@ -125,7 +124,7 @@ class ChatDecoder:
 
     def finish(self) -> ModelResponse:
         if not (self._reason or (self.done and self._began)):
-            raise cut_short()
+            raise CutShort
         calls = self._calls.finish()
         if self._reason in _FAULTS or (self._reason == "tool_calls" and not (calls or self._text)):
             message = f"The response stopped with {self._reason!r} and no usable answer."

@@ -5,13 +5,12 @@ import re
 from collections.abc import Sequence
 
 from drover.models.chat.options import options
-from drover.models.http.encoder import Encoder, Json
+from drover.models.http.encoder import EMPTY, Encoder, Json
 from drover.models.presets import Preset
 from drover_effect import (
     AssistantMessage,
     ConfigError,
     Media,
-    Message,
     ModelRequest,
     Thinking,
     ToolCall,
@@ -21,22 +20,18 @@ from drover_effect import (
 
 _USABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NOT_IN_A_NAME = re.compile(r"[^\w-]", re.ASCII)
-_EMPTY = "(empty)"  # Many servers refuse a blank message, and leaving it out breaks the order.
 
 
 class ChatEncoder(Encoder):
     def __init__(self, model: str, name: str, preset: Preset) -> None:
         super().__init__(model, name)
         self._preset = preset
-        self._first: Message | None = None
-        self._assistant_spoke_last = False
 
-    def encode(self, request: ModelRequest) -> bytes:
-        self._first = next(iter(request.messages), None)
-        return super().encode(request)
+    def start_over(self) -> None:
+        self._assistant_spoke_last = True  # So the first turn is the user's.
 
     def fields(self, request: ModelRequest) -> Json:
-        body = {"model": self.model, "stream": True, **options(request, self._preset)}
+        body = {"model": self.model, "stream": True, **options(self.model, request, self._preset)}
         if request.system_prompt.strip():
             body["messages"] = [{"role": "system", "content": request.system_prompt}]
         return body
@@ -50,7 +45,7 @@ class ChatEncoder(Encoder):
                     advice = "by URL. Use Media.from_bytes" if self._preset.pdf else "as input"
                     raise ConfigError(f"{self._preset.name}: takes no PDF {advice}.")
                 content.append(block)
-        return self._in_turn({"role": "user", "content": content}, message is self._first)
+        return self._in_turn({"role": "user", "content": content})
 
     def results(self, messages: Sequence[ToolMessage]) -> list[Json]:
         """A result holds only text, so media follows them all in a user message."""
@@ -80,17 +75,17 @@ class ChatEncoder(Encoder):
         for part in message.parts if own else ():
             if part.kind == "thinking":
                 encoded |= self._echo(part, encoded)
-        return self._in_turn(encoded, message is self._first)
+        return self._in_turn(encoded)
 
     def stand_in_id(self, call: ToolCall) -> str:
         if _USABLE_ID.fullmatch(call.call_id) and not self._preset.strict_history:
             return call.call_id
         return hashlib.sha256(call.call_id.encode(errors="replace")).hexdigest()[:9]
 
-    def _in_turn(self, item: Json, is_first: bool = False) -> list[Json]:
+    def _in_turn(self, item: Json) -> list[Json]:
         """`item`, after a word from the other side where turns must alternate."""
         is_assistant = item["role"] == "assistant"
-        out_of_turn = is_assistant == (is_first or self._assistant_spoke_last)
+        out_of_turn = is_assistant == self._assistant_spoke_last
         self._assistant_spoke_last = is_assistant
         if not (out_of_turn and self._preset.strict_history):
             return [item]
@@ -136,4 +131,4 @@ def _text(text: str) -> Json:
 
 
 def _filled(text: str) -> str:
-    return text if text.strip() else _EMPTY
+    return text if text.strip() else EMPTY

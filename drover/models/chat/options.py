@@ -1,17 +1,15 @@
 """The settings, tools and output schema of a request, as one service takes them."""
 
-from typing import get_args
-
-from drover.models.http.dialects import dialect
+from drover.models.efforts import nearest_effort
 from drover.models.http.encoder import Json
+from drover.models.openai_dialect.families import efforts_of, refuse_reasoning
+from drover.models.openai_dialect.strict_schemas import strict_schema
+from drover.models.openai_dialect.tool_schemas import tool_schema
 from drover.models.presets import Preset
-from drover.models.strict_schemas import strict_schema
-from drover_effect import ConfigError, Effort, ModelRequest, Schema, ToolDefinition, rewrite_schema
-
-_rank = get_args(Effort).index
+from drover_effect import ConfigError, Effort, ModelRequest, ToolDefinition
 
 
-def options(request: ModelRequest, preset: Preset) -> Json:
+def options(model: str, request: ModelRequest, preset: Preset) -> Json:
     """A field whose value is `None` is not sent."""
     settings = request.settings
     return {
@@ -20,19 +18,21 @@ def options(request: ModelRequest, preset: Preset) -> Json:
         preset.limit_field: settings.max_output_tokens,
         "stop": settings.stop or None,
         "response_format": _response_format(request, preset),
-        **_reasoning(settings.reasoning_effort, preset),
+        **_reasoning(model, settings.reasoning_effort, preset),
         **_tools(request, preset),
         **({} if settings.prompt_cache is False else preset.cache_fields),
         **preset.fields,
     }
 
 
-def _reasoning(effort: Effort | None, preset: Preset) -> Json:
+def _reasoning(model: str, effort: Effort | None, preset: Preset) -> Json:
     if effort is None:
         return {}
-    # Of two levels equally near, the higher; and a little thinking never becomes none.
-    levels = [level for level in preset.efforts.split() if level != "none" or effort == "none"]
-    nearest = min(levels[::-1], key=lambda level: abs(_rank(level) - _rank(effort)), default=None)
+    if not (levels := efforts_of(model) if preset.efforts is None else preset.efforts.split()):
+        return refuse_reasoning(effort)
+    nearest = nearest_effort(effort, levels)
+    if nearest == "none" and effort != "none":  # It thinks unasked, and has only a switch.
+        return {}
     if nearest == "none" and preset.thinking_off:
         return dict(preset.thinking_off)
     return {"reasoning_effort": nearest}
@@ -68,7 +68,7 @@ def _tools(request: ModelRequest, preset: Preset) -> Json:
             chosen = [tool for tool in tools if choice in ("required", tool["function"]["name"])]
             return {"tools": chosen, "tool_choice": "required"}
         case "unless_thinking" if request.settings.reasoning_effort in (None, "none"):
-            return forced | _reasoning("none", preset)
+            return forced | dict(preset.thinking_off or {})
         case "unless_thinking":
             raise ConfigError(
                 f"{preset.name}: cannot force a call while it thinks. "
@@ -80,28 +80,4 @@ def _tools(request: ModelRequest, preset: Preset) -> Json:
 
 def _tool(tool: ToolDefinition) -> Json:
     function = {"name": tool.name, "description": tool.description}
-    return {"type": "function", "function": function | {"parameters": _accepted(tool.parameters)}}
-
-
-@dialect
-def _accepted(schema: Schema) -> Schema:
-    """OpenAI wants a plain object at the root. This only loosens: the tool checks its input."""
-    properties: Schema = {}
-    for keyword in ("allOf", "anyOf", "oneOf"):
-        for branch in schema.pop(keyword, ()):
-            if isinstance(branch, dict):
-                for name, option in branch.get("properties", {}).items():
-                    properties.setdefault(name, {"anyOf": []})["anyOf"].append(option)
-    root = {keyword: value for keyword, value in schema.items() if keyword not in ("enum", "not")}
-    root |= {"type": "object", "properties": properties | schema.get("properties", {})}
-    accepted: Schema = rewrite_schema(root, _with_items)
-    return accepted
-
-
-def _with_items(node: Schema) -> Schema:
-    """OpenAI refuses an array with no `items`, which is how a tuple is written."""
-    kind = node.get("type")
-    if "items" not in node and "array" in (kind if isinstance(kind, list) else [kind]):
-        closed = node.get("prefixItems") and node.get("maxItems") == len(node["prefixItems"])
-        node["items"] = {"anyOf": node["prefixItems"]} if closed else {}
-    return node
+    return {"type": "function", "function": function | {"parameters": tool_schema(tool.parameters)}}

@@ -5,7 +5,7 @@ from typing import Any
 from drover.models.gemini.tool_names import tool_name
 from drover.models.http.encoder import Json
 from drover.models.http.failures import reported
-from drover.models.http.streaming import cut_short
+from drover.models.http.streaming import CutShort, Decoder
 from drover_effect import (
     Deltas,
     ModelError,
@@ -31,7 +31,7 @@ _LASTING_FAULTS = frozenset({"MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"
 _ABOUT_A_PART = frozenset({"text", "thought", "thoughtSignature", "partMetadata"})
 
 
-class GeminiDecoder:
+class GeminiDecoder(Decoder):
     """Gathers the chunks of one response.
 
     No event is marked as the last, and usage or a signature may follow the finish reason. So it
@@ -39,7 +39,6 @@ class GeminiDecoder:
     """
 
     def __init__(self, deltas: Deltas) -> None:
-        self.done = False
         self._deltas = deltas
         self._parts: list[Part] = []
         self._pieces: list[str] = []  # Of the text or the thought that is under way.
@@ -114,7 +113,7 @@ class GeminiDecoder:
             said = _explained(blocked, self._feedback, "blockReasonMessage")
             return ModelResponse([Text(f"The prompt was blocked: {said}")], "refusal", usage)
         if not reason:
-            raise cut_short()
+            raise CutShort
         said = f"The response stopped with {_explained(reason, self._ending, 'finishMessage')}"
         if reason in _FILTERS:
             return ModelResponse([Text(said)], "refusal", usage)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from drover.models.gemini.families import family_of
 from drover.models.gemini.schemas import answer_schema, tool_schema
 from drover.models.gemini.tool_names import wire_name
-from drover.models.http.encoder import Encoder, Json
+from drover.models.http.encoder import EMPTY, Encoder, Json
 from drover_effect import (
     AssistantMessage,
     ConfigError,
     Media,
-    Message,
     ModelRequest,
     ModelSettings,
     Part,
@@ -23,7 +22,7 @@ from drover_effect import (
 
 _MOST_STOPS = 5
 _STAND_IN_SIGNATURE = "skip_thought_signature_validator"  # Google's, for calls made elsewhere.
-_NOTHING_SAID = {"role": "user", "parts": [{"text": "(empty)"}]}
+_NOTHING_SAID = {"role": "user", "parts": [{"text": EMPTY}]}
 
 
 class GeminiEncoder(Encoder):
@@ -32,12 +31,9 @@ class GeminiEncoder(Encoder):
     def __init__(self, model: str, name: str) -> None:
         super().__init__(model, name)
         self._family = family_of(model)
-        self._opening: Sequence[Message] = ()
-        self._models_turn = False
 
-    def encode(self, request: ModelRequest) -> bytes:
-        self._opening = request.messages[:1]
-        return super().encode(request)
+    def start_over(self) -> None:
+        self._models_turn = False
 
     def fields(self, request: ModelRequest) -> Json:
         body: Json = {}
@@ -81,8 +77,6 @@ class GeminiEncoder(Encoder):
         return [{"role": "user", "parts": parts} if parts else _NOTHING_SAID]
 
     def assistant(self, message: AssistantMessage, own: bool) -> list[Json]:
-        if self._opening and message is self._opening[0]:  # The history is being encoded anew.
-            self._models_turn = False
         parts = [encoded for part in message.parts if (encoded := self._part(part, own))]
         if not any(map(_says_something, parts)):
             return []

@@ -4,11 +4,11 @@ import functools
 import re
 from dataclasses import dataclass
 
+from drover.models.efforts import EFFORTS, nearest_effort
 from drover.models.http.encoder import Json
 from drover_effect import ConfigError
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_BUDGETS = dict(zip(_EFFORTS, (0, 512, 2048, 8192, 24576, 32768, 32768), strict=True))
+_BUDGETS = dict(zip(EFFORTS, (0, 512, 2048, 8192, 24576, 32768, 32768), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +32,7 @@ class Family:
         if effort is None:
             return shown if self.thinks_unasked else None
         if self.levels:
-            rank = _EFFORTS.index
-            level = min(reversed(self.levels), key=lambda level: abs(rank(level) - rank(effort)))
-            return {**shown, "thinkingLevel": level.upper()}
+            return {**shown, "thinkingLevel": nearest_effort(effort, self.levels).upper()}
         if self.budgets:
             least, most = self.budgets
             budget = min(max(_BUDGETS[effort], least), most)

@@ -19,6 +19,9 @@ from drover_effect import (
 
 Json = dict[str, Any]
 
+EMPTY = "(empty)"
+"""Stands for blank text, which providers refuse, where leaving it out would break the order."""
+
 
 class Encoder(ABC):
     """The requests of one run. A protocol says what the fields and the messages look like.
@@ -30,7 +33,7 @@ class Encoder(ABC):
 
     def __init__(self, model: str, name: str) -> None:
         self.model = model
-        self._name = name
+        self.name = name
         self._wire_ids: dict[str, str] = {}
         self._head_of: object = None
         self._head = b""
@@ -51,6 +54,9 @@ class Encoder(ABC):
     @abstractmethod
     def results(self, messages: Sequence[ToolMessage]) -> Sequence[Json]:
         """All the results of the calls in the message before, in order."""
+
+    def start_over(self) -> None:  # noqa: B027
+        """The next message is the first. Forget whatever was noted about others."""
 
     def wire_id(self, call_id: str) -> str:
         """The id by which the provider knows a call of the last assistant message."""
@@ -80,8 +86,9 @@ class Encoder(ABC):
 
     def _catch_up(self, messages: Sequence[Message]) -> None:
         # Comparing lists checks identity first, so an unchanged history costs next to nothing.
-        if list(messages[: len(self._seen)]) != self._seen:
+        if not self._seen or list(messages[: len(self._seen)]) != self._seen:
             self._seen, self._items = [], []
+            self.start_over()
         for are_results, group in itertools.groupby(messages[len(self._seen) :], _is_result):
             added = list(group)
             if are_results:
@@ -94,7 +101,7 @@ class Encoder(ABC):
     def _message(self, message: Message) -> Sequence[Json]:
         if message.role != "assistant":
             return self.user(cast(UserMessage, message))
-        calls, own = message.calls, message.model == self._name
+        calls, own = message.calls, message.model == self.name
         distinct = own and len({call.wire_id for call in calls}) == len(calls)
         self._wire_ids = {
             call.call_id: (distinct and call.wire_id) or self.stand_in_id(call) for call in calls

@@ -19,7 +19,9 @@ _NO_CREDIT = re.compile(
 )
 _ZERO_QUOTA = re.compile(r"Quota exceeded for metric: \S+ limit: 0\b")
 _CALLERS_FAULT = re.compile(
-    r"invalid|authentication|permission|not_found|too_large|context|policy|filter", re.IGNORECASE
+    r"invalid|authentication|permission|not_found|too_large|context|policy|filter|image"
+    r"|residency",
+    re.IGNORECASE,
 )
 _ADVICE = {
     401: "Check the API key.",

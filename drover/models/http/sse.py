@@ -22,7 +22,8 @@ class EventReader:
             chunk, self._after_cr = chunk.removeprefix(b"\n"), False
         if not chunk:
             return []
-        lines = chunk.splitlines()
+        # Searching for a byte is many times faster than splitting, which a long line can skip.
+        lines = chunk.splitlines() if 10 in chunk or 13 in chunk else [chunk]
         last = chunk[-1]
         self._after_cr = last == 13
         rest = None if last == 10 or last == 13 else lines.pop()

@@ -1,8 +1,9 @@
 """Feeding a response's body to a protocol's decoder."""
 
 import contextlib
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from typing import Any, Protocol
+from typing import Any
 
 import anyio
 import httpx
@@ -15,19 +16,28 @@ _ERROR_BODY_BYTES = 64 * 1024
 _LINGER_SECONDS = 0.25
 
 
-class Decoder(Protocol):
-    """Builds one response from a stream's events. It sets `done` when the last has come."""
+class Decoder(ABC):
+    """Builds one response from a stream's events.
 
-    done: bool
+    Attributes:
+        done: The last event has come.
+        skipped: An event that begins with one of these is of no use, and is not parsed.
+    """
 
+    done = False
+    skipped: tuple[bytes, ...] = ()
+
+    @abstractmethod
     def feed(self, event: Any) -> None: ...
 
+    @abstractmethod
     def finish(self) -> ModelResponse:
-        """The response, or `ModelError` if the stream stopped short of one."""
+        """The response. Raises `CutShort` if the stream stopped short of one."""
 
 
-def cut_short() -> ModelError:
-    return ModelError("The response ended before it was complete.", retryable=True)
+class CutShort(ModelError):
+    def __init__(self) -> None:
+        super().__init__("The response ended before it was complete.", retryable=True)
 
 
 async def read_response(response: httpx.Response, decoder: Decoder) -> ModelResponse:
@@ -76,7 +86,7 @@ def _feed(events: list[bytes], decoder: Decoder) -> bool:
     for data in events:
         if data[:6] == b"[DONE]":
             decoder.done = True
-        elif data:
+        elif data and not data.startswith(decoder.skipped):
             decoder.feed(parse_json(data))
         if decoder.done:
             return True
@@ -90,12 +100,13 @@ def _decode_whole(body: bytes, decoder: Decoder) -> None:
     if body.lstrip()[:1] == b"<":
         raise ModelError("The server answered with a web page. Check the base URL.")
     whole = parse_json(body)
-    if isinstance(whole, list) and len(whole) == 1:  # As Google wraps its errors.
-        whole = whole[0]
-    if isinstance(whole, dict):
-        decoder.feed(whole)
-    if not decoder.done:
-        raise reported(whole)
+    for event in whole if isinstance(whole, list) else [whole]:  # Google's is a list of chunks.
+        if isinstance(event, dict):
+            decoder.feed(event)
+    try:
+        decoder.finish()
+    except CutShort:
+        raise reported(whole[0] if isinstance(whole, list) and whole else whole) from None
 
 
 async def _read_up_to(chunks: AsyncIterator[bytes], limit: int) -> bytes:

@@ -1,22 +1,21 @@
 """The event stream of the Responses protocol."""
 
-import re
 from typing import Any
 
 from drover.models.http.encoder import Json
 from drover.models.http.failures import reported
-from drover.models.http.streaming import cut_short
+from drover.models.http.streaming import CutShort, Decoder
 from drover.models.responses.items import has_refusal, parts_of
 from drover_effect import Deltas, ModelError, ModelResponse, StopReason, Text, Usage
 
-_BAD_INPUT = re.compile("image|residency")
 
-
-class ResponsesDecoder:
+class ResponsesDecoder(Decoder):
     """Deltas are only passed on. The response is made of finished items, which repeat them."""
 
+    # The finished item repeats these, and they can be large.
+    skipped = (b'{"type":"response.function_call_arguments.', b'{"type": "response.function_call_a')
+
     def __init__(self, deltas: Deltas) -> None:
-        self.done = False
         self._deltas = deltas
         self._text: list[str] = []
         self._calls_begun = 0
@@ -29,8 +28,6 @@ class ResponsesDecoder:
                 if piece := event.get("delta"):
                     self._text.append(piece)
                     self._deltas.text(piece)
-            case "response.function_call_arguments.delta":
-                pass
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 if piece := event.get("delta"):
                     self._deltas.thinking(piece)
@@ -45,14 +42,14 @@ class ResponsesDecoder:
             case None if "output" in event:  # From a server that ignores `stream`.
                 self._end(event)
             case "error" | "response.error" | None if kind or event.get("error"):
-                raise _failure(event.get("error") or event)
+                raise reported(event.get("error") or event)
 
     def _end(self, response: Json) -> None:
         self._response, self.done = response, True
 
     def finish(self) -> ModelResponse:
         if (response := self._response) is None:
-            raise cut_short()
+            raise CutShort
         stop = _stop(response)
         items = self._items(response.get("output") or [])
         parts = parts_of(items)
@@ -63,7 +60,7 @@ class ResponsesDecoder:
         elif stop == "refusal":
             parts = [Text("The content filter stopped the response.")]
         elif stop == "end" and not self._is_whole(items):
-            raise cut_short()
+            raise CutShort
         return ModelResponse(parts, stop, _usage(response.get("usage") or {}))
 
     def _items(self, output: list[Json]) -> list[Json]:
@@ -80,7 +77,7 @@ class ResponsesDecoder:
 
 def _stop(response: Json) -> StopReason:
     if error := response.get("error"):
-        raise _failure(error)
+        raise reported(error)
     status = response.get("status") or "completed"
     reason = (response.get("incomplete_details") or {}).get("reason")
     match status, reason:
@@ -92,13 +89,6 @@ def _stop(response: Json) -> StopReason:
             return "refusal"
     message = f"The response stopped with {reason or status!r:.100} and no usable answer."
     raise ModelError(message, retryable=status != "incomplete")
-
-
-def _failure(error: Any) -> ModelError:
-    failure = reported(error)
-    if isinstance(error, dict) and _BAD_INPUT.search(str(error.get("code"))):
-        return ModelError(str(failure))
-    return failure
 
 
 def _usage(usage: Json) -> Usage:

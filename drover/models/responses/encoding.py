@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from drover.models.http.encoder import Encoder, Json
+from drover.models.http.encoder import EMPTY, Encoder, Json
 from drover.models.responses.fields import request_fields
 from drover_effect import (
     AssistantMessage,
@@ -82,7 +82,7 @@ def _as_name(text: str) -> str:
 
 def _content(text: str, media: Sequence[Media]) -> str | list[Json]:
     if not media:
-        return text or "(empty)"
+        return text or EMPTY
     blocks = [_attachment(one) for one in media]
     return [{"type": "input_text", "text": text}, *blocks] if text else blocks
 

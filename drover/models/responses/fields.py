@@ -1,12 +1,11 @@
 """All of a request but its messages: settings, tools and the answer's schema."""
 
-from drover.models.http.dialects import dialect
+from drover.models.efforts import nearest_effort
 from drover.models.http.encoder import Json
-from drover.models.responses.families import efforts_of, nearest_effort, takes_schemas
-from drover.models.strict_schemas import strict_schema
-from drover_effect import ConfigError, ModelRequest, Schema, ToolDefinition, rewrite_schema
-
-_NOT_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "const", "not")
+from drover.models.openai_dialect.families import efforts_of, refuse_reasoning, takes_schemas
+from drover.models.openai_dialect.strict_schemas import strict_schema
+from drover.models.openai_dialect.tool_schemas import tool_schema
+from drover_effect import ConfigError, ModelRequest, ToolDefinition
 
 
 def request_fields(model: str, request: ModelRequest) -> Json:
@@ -37,9 +36,7 @@ def request_fields(model: str, request: ModelRequest) -> Json:
 
 def _reasoning(model: str, wanted: str | None) -> Json:
     if not (efforts := efforts_of(model)):
-        if wanted not in (None, "none"):
-            raise ConfigError(f"{model} does not reason: leave out reasoning_effort.")
-        return {}
+        return refuse_reasoning(wanted)
     fields: Json = {"include": ["reasoning.encrypted_content"]}
     if wanted:
         fields["reasoning"] = {"effort": nearest_effort(wanted, efforts)}
@@ -54,23 +51,6 @@ def _tool(tool: ToolDefinition) -> Json:
         "type": "function",
         "name": tool.name,
         "description": tool.description,
-        "parameters": _parameters(tool.parameters),
+        "parameters": tool_schema(tool.parameters),
         "strict": False,  # Otherwise the server makes every optional argument required.
     }
-
-
-@dialect
-def _parameters(schema: Schema) -> Schema:
-    """Even a schema that is not strict needs a plain object at its root, and `items` in arrays."""
-    root: Schema = {"type": "object", "properties": {}} | rewrite_schema(schema, _with_items)
-    for keyword in ("anyOf", "oneOf", "allOf"):
-        for branch in root.get(keyword, ()):
-            if isinstance(branch, dict):
-                root["properties"] = branch.get("properties", {}) | root["properties"]
-    return {keyword: value for keyword, value in root.items() if keyword not in _NOT_AT_THE_ROOT}
-
-
-def _with_items(node: Schema) -> Schema:
-    kind = node.get("type")
-    is_array = "array" in kind if isinstance(kind, list) else kind == "array"
-    return {"items": {}} | node if is_array else node

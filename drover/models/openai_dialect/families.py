@@ -2,7 +2,7 @@
 
 import re
 
-_LADDER = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+from drover_effect import ConfigError
 
 # The first match holds. The last row is for future models, and for those of other servers.
 _EFFORTS = [
@@ -17,7 +17,7 @@ _EFFORTS = [
         (r"gpt-5(-|:|$)", "minimal low medium high"),
         (r"gpt-5\.1\b", "none low medium high"),
         (r"gpt-5\.[2-5]\b", "none low medium high xhigh"),
-        (r"gpt-6(\.\d+)?-astra", "low medium high xhigh max"),
+        (r"gpt-(6-astra|6\.\d+-(?!terra)|[7-9])", "low medium high xhigh max"),
         (r"", "none low medium high xhigh max"),
     ]
 ]
@@ -32,9 +32,11 @@ def efforts_of(model: str) -> list[str]:
     return next(efforts for names, efforts in _EFFORTS if names.match(model.removeprefix("ft:")))
 
 
-def nearest_effort(wanted: str, efforts: list[str]) -> str:
-    """Of two that are as near, the higher, so that a little reasoning never becomes none."""
-    return min(reversed(efforts), key=lambda e: abs(_LADDER.index(e) - _LADDER.index(wanted)))
+def refuse_reasoning(wanted: str | None) -> dict[str, object]:
+    """The reasoning fields for a model that has no levels."""
+    if wanted not in (None, "none"):
+        raise ConfigError("This model does not reason: leave out reasoning_effort.")
+    return {}
 
 
 def takes_schemas(model: str) -> bool:

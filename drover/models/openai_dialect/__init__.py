@@ -1,0 +1,1 @@
+"""What OpenAI's two protocols share: its models, and the schemas that they take."""

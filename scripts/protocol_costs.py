@@ -1,0 +1,106 @@
+"""CPU per turn and per delta for each protocol, against a loopback mock in another process."""
+
+import asyncio
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "models"))
+
+import anthropic_streams
+import chat_streams
+import gemini_streams
+import responses_streams
+
+from drover import AgentSpec, Quota, run_agent
+
+PROTOCOLS = {
+    "chat": chat_streams,
+    "responses": responses_streams,
+    "anthropic": anthropic_streams,
+    "gemini": gemini_streams,
+}
+DELTAS = 5000
+SAMPLES = 9
+
+
+def in_deltas(protocol) -> list[bytes]:
+    """An answer whose one delta comes many times."""
+    events = protocol.says(" herd").split(b"\n\n")[:-1]
+    first = next(n for n, event in enumerate(events) if b" herd" in event)
+    return [
+        event + b"\n\n" for event in events[:first] + [events[first]] * DELTAS + events[first + 1 :]
+    ]
+
+
+def workloads(protocol) -> dict[str, tuple[list[list[bytes]], int]]:
+    """The replies of one run, each as HTTP chunks, and what to divide its CPU time by."""
+    small, done = [protocol.calls("look", '{"q":"a"}')], [protocol.says("ok")]
+    large = [protocol.calls("look", json.dumps({"q": "a line\n" * 150_000}))]
+    return {
+        "10 turns, ms a turn": ([small] * 10 + [done], 11),
+        "200 turns, ms a turn": ([small] * 200 + [done], 201),
+        "5,000 deltas, us a delta": ([in_deltas(protocol)], DELTAS / 1000),
+        "1 MB argument, ms a run": ([large, done], 1),
+    }
+
+
+def serve(replies: list[list[bytes]], port) -> None:
+    """Gives the replies in order, round and round."""
+    head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
+    bodies = [b"".join(b"%x\r\n%b\r\n" % (len(c), c) for c in [*reply, b""]) for reply in replies]
+
+    async def answer(reader, writer):
+        while True:
+            for body in bodies:
+                headers = (await reader.readuntil(b"\r\n\r\n")).lower()
+                await reader.readexactly(int(headers.split(b"content-length:")[1].split()[0]))
+                writer.write(head + body)
+
+    async def main():
+        server = await asyncio.start_server(answer, "127.0.0.1", 0)
+        port.put(server.sockets[0].getsockname()[1])
+        await server.serve_forever()
+
+    asyncio.run(main())
+
+
+async def look(q: str) -> str:
+    return "x" * 1024
+
+
+async def cpu_ms(protocol, replies: list[list[bytes]]) -> float:
+    port = multiprocessing.Queue()
+    server = multiprocessing.Process(target=serve, args=(replies, port), daemon=True)
+    server.start()
+    model = protocol.model_at(SimpleNamespace(url=f"http://127.0.0.1:{port.get()}"))
+    spec = AgentSpec(id="bench", model=model, tools=[look], quota=Quota(max_turns=None))
+    samples = []
+    for _ in range(SAMPLES):
+        started = time.process_time()
+        handle = run_agent(spec, "go")
+        kinds = [event.kind async for event in handle.events]
+        samples.append(time.process_time() - started)
+        assert (await handle.result).unwrap() and kinds.count("turn_start") == len(replies)
+    server.kill()
+    return statistics.median(samples) * 1000
+
+
+async def main() -> None:
+    print(f"{'':26}", *(f"{name:>16}" for name in PROTOCOLS))
+    plans = [workloads(protocol) for protocol in PROTOCOLS.values()]
+    for name in plans[0]:
+        costs = [
+            await cpu_ms(protocol, plan[name][0]) / plan[name][1]
+            for protocol, plan in zip(PROTOCOLS.values(), plans, strict=True)
+        ]
+        print(f"{name:26}", *(f"{cost:8.2f} ({cost / costs[0]:.2f}x)" for cost in costs))
+
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    asyncio.run(main())
