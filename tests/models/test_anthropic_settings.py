@@ -87,6 +87,12 @@ def test_settings_are_sent_under_their_own_names(provider, model, choice, wire):
     assert [body[name] for name in names] == [0, 9, ["END"], wire]
 
 
+@pytest.mark.parametrize("model", ["claude-opus-5", "claude-haiku-5-5", "claude-next"])
+def test_a_forced_call_is_sent_unless_the_model_is_known_to_refuse_it(provider, model):
+    body = sent(provider, model=model, settings={"tool_choice": "required"}, tools=[look])
+    assert body["tool_choice"] == {"type": "any"}
+
+
 def test_caching_is_asked_for_unless_switched_off(provider):
     body = sent(provider, system_prompt="Be brief.", tools=[look])
     assert body["cache_control"] == body["system"][0]["cache_control"] == {"type": "ephemeral"}
@@ -116,7 +122,7 @@ def closed(required, **properties):
 
 def test_output_is_forced_in_the_strict_dialect_along_with_tools(provider):
     body = sent(provider, says('{"pets": [null, null]}'), output_type=Home, tools=[look])
-    kind, lives = {"type": "string", "const": "cat"}, {"type": "integer", "description": "Left."}
+    kind, lives = {"const": "cat"}, {"type": "integer", "description": "Left."}
     pet = {"anyOf": [closed(["kind"], kind=kind, lives=lives), {"type": "null"}]}
     schema = closed(["pets"], pets={"type": "array", "items": pet, "minItems": 1})
     assert body["output_config"] == {"format": {"type": "json_schema", "schema": schema}}

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import pytest
 from gemini_streams import KEY, call, calls, look, model_at, run, says, signed, stream
+from mock_provider import Response
 from pydantic import BaseModel, Field, create_model
 
 from drover import (
@@ -69,6 +70,8 @@ def test_settings_go_into_the_generation_config(provider):
         ("gemini-3.5-flash", "none", [True, "MINIMAL"]),
         ("gemini-3.8-flash", "minimal", [True, "LOW"]),
         ("gemini-3.8-flash", "max", [True, "HIGH"]),
+        ("gemini-4-carbon", "max", [True, "HIGH"]),
+        ("gemini-4-neon", "xhigh", [True, "XHIGH"]),
         ("gemini-9", "max", [True, "XHIGH"]),
         ("gemini-9", None, [True]),
     ],
@@ -196,6 +199,15 @@ def test_a_schema_is_not_forced_where_calls_forbid_it(provider, options, expecte
     assert list(map(bool, forced(provider))) == expected
 
 
+@pytest.mark.parametrize(
+    "said", [b"The specified schema has too many states.", b"Request contains an invalid argument."]
+)
+def test_a_schema_that_the_server_refuses_is_left_out_for_the_rest_of_the_run(provider, said):
+    replies = Response(b'{"error": {"message": "%s"}}' % said, 400), calls("look", "{}"), HOME
+    assert run(provider, *replies, output_type=Home, tools=[look]).output
+    assert list(map(bool, forced(provider))) == [True, False, False]
+
+
 def test_an_older_model_gets_the_schema_in_place_of_tools_that_it_may_not_call(provider):
     run(provider, HOME, model=OLD, output_type=Home, tools=[look], settings={"tool_choice": "none"})
     assert forced(provider)[0] and not provider.requests[0].json.keys() & {"tools", "toolConfig"}
@@ -223,6 +235,7 @@ def test_a_tools_schema_loses_only_what_would_be_refused(provider):
             "n": {"minimum": 0, "exclusiveMinimum": True, "multipleOf": 2},
             "pair": {"items": [{"type": "string"}]},
             "lost": {"$ref": "#/nowhere"},
+            "mode": {"enum": ["a", None]},
         },
         "required": ["n", "undeclared"],
     }
@@ -235,6 +248,7 @@ def test_a_tools_schema_loses_only_what_would_be_refused(provider):
             "n": {"minimum": 0, "multipleOf": 2},
             "pair": {"prefixItems": [{"type": "string"}]},
             "lost": {},
+            "mode": {"description": 'One of: ["a",null]'},
         },
         "required": ["n"],
     }

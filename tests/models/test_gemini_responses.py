@@ -91,6 +91,23 @@ def test_a_blocked_prompt_is_a_refusal(provider, reason):
     assert f"blocked: {reason}" in result.error.message and result.usage.input_tokens == 4
 
 
+UNFINISHED = sse(
+    chunk({"text": "One, "}, continuationToken="dG9r"),
+    chunk(finish="CONTINUATION") | counts(prompt=3, candidates=5),
+)
+
+
+def test_a_long_answer_goes_on_from_its_token_as_one_response(provider):
+    result = run(provider, UNFINISHED, says("two."), settings={"extra_body": {"a": 1}})
+    assert (result.output, result.turns, result.usage.output_tokens) == ("One, two.", 1, 7)
+    first, second = (request.json for request in provider.requests)
+    assert second == first | {"continuationToken": "dG9r"}
+
+
+def test_an_answer_that_never_finishes_is_no_success(provider):
+    assert "token limit" in run(provider, UNFINISHED).error.message
+
+
 @pytest.mark.parametrize("reason", ["MAX_TOKENS", "CONTINUATION"])
 def test_an_answer_that_reached_the_token_limit_is_no_success(provider, reason):
     assert "token limit" in run(provider, stream(A, finish=reason)).error.message

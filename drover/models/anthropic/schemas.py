@@ -81,7 +81,8 @@ class _Strict:
                 return {"anyOf": [self.of(option, within) for option in options]}
             case {"enum": _} | {"const": _}:
                 if all(_is_scalar(value) for value in node.get("enum", [node.get("const")])):
-                    return {key: node[key] for key in ("type", "enum", "const") if key in node}
+                    # The values imply the type, and a list of types beside them is refused.
+                    return {key: node[key] for key in ("enum", "const") if key in node}
             case {"type": "object", "properties": dict(named)} if named and _is_record(node):
                 required = [name for name in node.get("required", ()) if name in named]
                 self._spend("optional", len(named) - len(required))

@@ -35,7 +35,7 @@ class Traits:
 
 @functools.lru_cache(maxsize=256)
 def traits_of(model: str) -> Traits:
-    """A Claude of no known version is taken for the newest."""
+    """A Claude of no known version is taken for the newest, but may try a forced call."""
     if "claude-" not in model:
         return Traits()
     family, version = "", _NEWEST
@@ -50,7 +50,7 @@ def traits_of(model: str) -> Traits:
         binds_thinking=version >= (5, 1),
         has_xhigh=version >= (4, 7),
         has_temperature=version < (4, 7),
-        has_forced_calls=version < (5, 1) or (family, version) == ("haiku", (5, 5)),
+        has_forced_calls=family == "haiku" or not (5, 1) <= version <= (5, 6),
         has_output_format=version >= (4, 5),
     )
 

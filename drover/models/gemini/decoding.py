@@ -1,5 +1,6 @@
 """Responses, in Gemini's format."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from drover.models.gemini.tool_names import tool_name
@@ -31,6 +32,13 @@ _LASTING_FAULTS = frozenset({"MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"
 _ABOUT_A_PART = frozenset({"text", "thought", "thoughtSignature", "partMetadata"})
 
 
+@dataclass(frozen=True, slots=True)
+class Unfinished(ModelResponse):
+    """As much as one request may generate. The same request with `token` gets what follows."""
+
+    token: str = ""
+
+
 class GeminiDecoder(Decoder):
     """Gathers the chunks of one response.
 
@@ -48,6 +56,7 @@ class GeminiDecoder(Decoder):
         self._feedback: Json = {}
         self._ending: Json = {}
         self._id: str | None = None
+        self._token: str | None = None
 
     def feed(self, event: Any) -> None:
         if candidates := event.get("candidates"):
@@ -59,6 +68,8 @@ class GeminiDecoder(Decoder):
                         self._deltas.text(text)
                     else:
                         self._add(part)
+            if "continuationToken" in candidate:
+                self._token = candidate["continuationToken"]
             if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
                 self._ending, self._id = candidate, event.get("responseId")
         if usage := event.get("usageMetadata"):
@@ -108,6 +119,8 @@ class GeminiDecoder(Decoder):
         reason, blocked = self._ending.get("finishReason"), self._feedback.get("blockReason")
         if reason in _STOPS and blocked in (None, "BLOCKED_REASON_UNSPECIFIED"):
             self._close()
+            if reason == "CONTINUATION" and self._token:
+                return Unfinished(self._parts, "length", usage, self._token)
             return ModelResponse(self._parts, _STOPS[reason], usage)
         if blocked:
             said = _explained(blocked, self._feedback, "blockReasonMessage")

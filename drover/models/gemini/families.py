@@ -51,7 +51,7 @@ _FAMILIES = {
     r"gemini-3-pro": Family(("low", "high")),
     r"gemini-3.*-image": Family(("minimal", "high")),
     r"gemini-3(\.[1-6])?-flash": Family(("minimal", "low", "medium", "high")),
-    r"gemini-(3|4-)|gemini-.*-latest": Family(("low", "medium", "high")),
+    r"gemini-(3|4-argon|4-carbon)|gemini-.*-latest": Family(("low", "medium", "high")),
     r"gemini-helium": Family(("minimal", "low", "medium", "high", "xhigh")),
 }
 _NEWEST = Family(("low", "medium", "high", "xhigh"))  # Several recent models refuse "minimal".

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from drover.models.http.dialects import dialect
-from drover_effect import Schema, rewrite_schema
+from drover_effect import Schema, dump_json, rewrite_schema
 
 _ENFORCED = frozenset(
     {"$defs", "$ref", "type", "title", "description", "enum", "minimum", "maximum", "anyOf"}
@@ -47,7 +47,8 @@ def _accepted(node: Schema) -> Schema:
     if type(node.get("const")) in (str, int, float):
         node["enum"] = [node.pop("const")]
     if any(type(value) not in (str, int, float) for value in node.get("enum", ())):
-        del node["enum"]
+        note = f"One of: {dump_json(node.pop('enum')).decode()}"  # So the model still sees them.
+        node["description"] = f"{node.get('description', '')}\n\n{note}".lstrip()
     required = node.pop("required", None)
     if isinstance(required, list):
         node["required"] = [name for name in required if name in (node.get("properties") or ())]
