@@ -16,6 +16,7 @@ nav:
   - Typed input and output: types.md
   - Services and layers: services.md
   - Models: models.md
+  - Settings, fallback and cost: settings.md
   - Testing: testing.md
   - Limits: limits.md
   - Speed: speed.md

@@ -11,6 +11,7 @@ import runpy
 import sys
 import textwrap
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def check(monkeypatch, tmp_path, capsys):
     def refuse(*_: object) -> None:
         raise AssertionError("A documented program must not use the network or a real model.")
 
-    monkeypatch.setattr("drover.models.names.resolve_model", lambda _: ScriptedModel(stand_in))
+    monkeypatch.setattr("drover.models.names.resolve_model", partial(ScriptedModel, stand_in))
     monkeypatch.setattr("drover.models.local.LocalModel.respond", refuse)
     monkeypatch.setattr("socket.socket.connect", refuse)
     monkeypatch.chdir(tmp_path)
