@@ -28,24 +28,42 @@ DELTAS = 5000
 SAMPLES = 9
 
 
-def in_deltas(protocol) -> list[bytes]:
-    """An answer whose one delta comes many times."""
-    events = protocol.says(" herd").split(b"\n\n")[:-1]
-    first = next(n for n, event in enumerate(events) if b" herd" in event)
-    return [
-        event + b"\n\n" for event in events[:first] + [events[first]] * DELTAS + events[first + 1 :]
-    ]
+def repeated(body: bytes, marker: bytes, times: int) -> list[bytes]:
+    """The events of a stream, in which the first that has `marker` comes many times."""
+    events = [event + b"\n\n" for event in body.split(b"\n\n")[:-1]]
+    first = next(n for n, event in enumerate(events) if marker in event)
+    return events[:first] + [events[first]] * times + events[first + 1 :]
 
 
-def workloads(protocol) -> dict[str, tuple[list[list[bytes]], int]]:
+def in_fragments(protocol, arguments: str) -> list[bytes]:
+    """A call whose arguments come 100 characters at a time. Gemini always sends a call whole."""
+    pieces = [arguments[start : start + 100] for start in range(0, len(arguments), 100)]
+    if protocol is chat_streams:
+        rest = (protocol.fragment(None, piece, index=0) for piece in pieces)
+        opening = protocol.fragment("look", "", index=0, id="w1")
+        body = protocol.stream(opening, *rest, finish="tool_calls")
+    elif protocol is anthropic_streams:
+        body = protocol.stream(protocol.tool_use("look", *pieces), stop="tool_use")
+    elif protocol is responses_streams:
+        added, _, *done = protocol.events_of(item := protocol.call("look", arguments))
+        deltas = (protocol.event("function_call_arguments.delta", delta=p) for p in pieces)
+        body = protocol.sse(added, *deltas, *done, protocol.end(item))
+    else:
+        body = protocol.calls("look", arguments)
+    return repeated(body, b"", 1)
+
+
+def workloads(protocol) -> dict[str, tuple[list[list[bytes]], float]]:
     """The replies of one run, each as HTTP chunks, and what to divide its CPU time by."""
     small, done = [protocol.calls("look", '{"q":"a"}')], [protocol.says("ok")]
-    large = [protocol.calls("look", json.dumps({"q": "a line\n" * 150_000}))]
+    deltas = repeated(protocol.says(" herd"), b" herd", DELTAS)
+    large = json.dumps({"q": "a line\n" * 131_072})
     return {
         "10 turns, ms a turn": ([small] * 10 + [done], 11),
         "200 turns, ms a turn": ([small] * 200 + [done], 201),
-        "5,000 deltas, us a delta": ([in_deltas(protocol)], DELTAS / 1000),
-        "1 MB argument, ms a run": ([large, done], 1),
+        "5,000 deltas, us a delta": ([deltas], DELTAS / 1000),
+        "1 MB argument, streamed, ms": ([in_fragments(protocol, large), done], 1),
+        "1 MB argument, whole, ms": ([[protocol.calls("look", large)], done], 1),
     }
 
 
@@ -91,14 +109,14 @@ async def cpu_ms(protocol, replies: list[list[bytes]]) -> float:
 
 
 async def main() -> None:
-    print(f"{'':26}", *(f"{name:>16}" for name in PROTOCOLS))
+    print(f"{'':28}", *(f"{name:>16}" for name in PROTOCOLS))
     plans = [workloads(protocol) for protocol in PROTOCOLS.values()]
     for name in plans[0]:
         costs = [
             await cpu_ms(protocol, plan[name][0]) / plan[name][1]
             for protocol, plan in zip(PROTOCOLS.values(), plans, strict=True)
         ]
-        print(f"{name:26}", *(f"{cost:8.2f} ({cost / costs[0]:.2f}x)" for cost in costs))
+        print(f"{name:28}", *(f"{cost:8.2f} ({cost / costs[0]:.2f}x)" for cost in costs))
 
 
 if __name__ == "__main__":

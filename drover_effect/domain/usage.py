@@ -1,6 +1,5 @@
 """Tokens and money spent."""
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
@@ -29,7 +28,14 @@ class Usage:
 
     def priced_by(self, price: Callable[["Usage"], float | None]) -> "Usage":
         """This usage, with the cost that `price` gives when it is first read."""
-        return dataclasses.replace(self, cost_usd=cast(float, _Unpriced(price, self)))
+        return Usage(
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+            self.reasoning_tokens,
+            cast(float, _Unpriced(price, self)),
+        )
 
     def __add__(self, other: "Usage") -> "Usage":
         # No tokens cost nothing, so an empty Usage does not make a known sum unknown.

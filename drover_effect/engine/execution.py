@@ -36,28 +36,36 @@ class Prepared:
 
 async def execute(run: Run, prepared: Prepared) -> None:
     """The start is recorded only once nothing is left to wait for, so a queued call is safe."""
-    tool = prepared.tool
-    async with run.slots, contextlib.AsyncExitStack() as held:
-        if not tool.is_async:
-            if run.blocking.busy:
-                await run.journal.commit()
+    async with run.slots:
+        if prepared.tool.is_async:
+            await _start(run, prepared)
+            return
+        if run.blocking.busy:
+            await run.journal.commit()
+        async with contextlib.AsyncExitStack() as thread:
             with run.control.cut_by_any_stop():
-                await held.enter_async_context(run.blocking.reserve())
-        if run.control.stop:
-            return
-        call_id, key = prepared.call_id, prepared.state.key
-        if late := next((c for c in run.overdue if c.is_in_the_way_of(tool)), None):
-            run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late.tool.name), is_error=True))
-            return
-        context = dataclasses.replace(run.context, call_id=call_id, idempotency_key=key)
-        call = tool.parameters.bind(tool.function, prepared.arguments, context)
-        call = call if tool.is_async else ThreadedCall(tool, call)
-        run.journal.add(CallStarted(call_id, tool.idempotent))
-        await run.journal.commit()
-        wait = run.control.cut_unless_pausing(tool.timeout)
-        _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
-        if isinstance(call, ThreadedCall) and call.is_running:
-            run.overdue = [call, *(other for other in run.overdue if other.is_running)]
+                await thread.enter_async_context(run.blocking.reserve())
+            await _start(run, prepared)
+
+
+async def _start(run: Run, prepared: Prepared) -> None:
+    tool, call_id = prepared.tool, prepared.call_id
+    if run.control.stop:
+        return
+    if run.overdue and (late := [c for c in run.overdue if c.is_in_the_way_of(tool)]):
+        run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late[0].tool.name), is_error=True))
+        return
+    context = run.context
+    if tool.parameters.contexts:
+        context = dataclasses.replace(context, call_id=call_id, idempotency_key=prepared.state.key)
+    call = tool.parameters.bind(tool.function, prepared.arguments, context)
+    call = call if tool.is_async else ThreadedCall(tool, call)
+    run.journal.add(CallStarted(call_id, tool.idempotent))
+    await run.journal.commit()
+    wait = run.control.cut_unless_pausing(tool.timeout)
+    _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
+    if isinstance(call, ThreadedCall) and call.is_running:
+        run.overdue = [call, *(other for other in run.overdue if other.is_running)]
 
 
 def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:

@@ -31,18 +31,18 @@ class Parameters:
 
     def __init__(self, function: Unwrapped) -> None:
         self._types = {p.name: self._resolve(function, p) for p in function.parameters}
-        self._contexts: list[str] = []
+        self.contexts: list[str] = []
         self.services: dict[str, Any] = {}
         self._optional_services: dict[str, Any] = {}
         for name, written in self._types.items():
             kind = _without_none(written)
             inner, *notes = get_args(kind) if get_origin(kind) is Annotated else [kind]
             if inner is RunContext:
-                self._contexts.append(name)
+                self.contexts.append(name)
             elif SERVICE_MARK in notes:
                 (self.services if kind is written else self._optional_services)[name] = inner
         self._positional = [p.name for p in function.parameters if p.kind is p.POSITIONAL_ONLY]
-        supplied = {*self._contexts, *self.services, *self._optional_services}
+        supplied = {*self.contexts, *self.services, *self._optional_services}
         self._open = [p for p in function.parameters if p.name not in supplied]
         self.hidden = supplied | function.bound
 
@@ -57,7 +57,7 @@ class Parameters:
         self, function: Callable[..., Any], arguments: Arguments, context: RunContext
     ) -> Callable[[], Any]:
         """The call, ready to make."""
-        named = {**arguments, **dict.fromkeys(self._contexts, context)}
+        named = {**arguments, **dict.fromkeys(self.contexts, context)}
         for name, key in self.services.items():
             named[name] = context.services[key]
         for name, key in self._optional_services.items():

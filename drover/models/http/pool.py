@@ -17,7 +17,7 @@ from drover.concurrency.process import ProcessBound
 from drover.models.http.connecting import KEEP_IDLE_SECONDS, TransportName, connect
 
 _CLOSE_SECONDS = 1.0
-_CROWD = 32
+_CROWD = 128
 _AT_A_TIME = 4
 
 
