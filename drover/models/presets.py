@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from drover.models.efforts import EFFORTS
+from drover.models.openai_dialect.families import OPENAI_NAME
 from drover.models.provider import Provider
+from drover_effect import Effort
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +22,7 @@ class Preset(Provider):
         usage_on_request: It streams usage only if `stream_options` asks for it.
         limit_field: Its name for `max_output_tokens`.
         efforts: The levels of `reasoning_effort` that it takes. `None` goes by OpenAI's name.
+        effort_with_tools: The default beside tools, where it refuses them at its own default.
         thinking_off: What says `none`, where `reasoning_effort` cannot.
         always_echoes: It refuses an assistant message with no `reasoning_content`.
         output: The best `response_format` that it has.
@@ -37,6 +41,7 @@ class Preset(Provider):
     usage_on_request: bool = True
     limit_field: str = "max_tokens"
     efforts: str | None = "none low medium high"
+    effort_with_tools: Effort | None = None
     thinking_off: Mapping[str, Any] | None = None
     always_echoes: bool = False
     output: Literal["json_schema", "json_object"] | None = "json_schema"
@@ -56,16 +61,20 @@ class Preset(Provider):
         return dataclasses.replace(self, **changes) if changes else self
 
 
+_ANY_EFFORT = " ".join(EFFORTS)
+
 # These rules are in the models' own chat templates.
 _ON_ANY_HOST = {"[sx]tral|gemma-?[23]": {"strict_history": True}}
 
 _OPENAI_MODELS: dict[str, dict[str, Any]] = {
-    r"^(ft:)?(gpt-(\d|chat)|o\d)": {"limit_field": "max_completion_tokens"},
+    OPENAI_NAME.pattern: {"limit_field": "max_completion_tokens"},
     r"^(ft:|gpt-3|gpt-4-(turbo|\d+-preview)|gpt-4o-2024-05-13)": {"output": "json_object"},
     r"^gpt-4(-0613|-32k.*)?$": {"output": None},
     r"^(ft:)?(gpt-(\d|oss)|o\d)": {"efforts": None},
     r"/gpt-oss": {"efforts": "low medium high"},
 }
+# Not at any base URL, since a gateway may pass these on to Responses, which has no such rule.
+_HOSTED_MODELS = _OPENAI_MODELS | {r"^gpt-(5\.6|6-sol|6-luna)": {"effort_with_tools": "none"}}
 
 # `openai-chat:` at any base URL, and how OpenAI's own server differs from the rest.
 COMPATIBLE = Preset(
@@ -75,12 +84,12 @@ COMPATIBLE = Preset(
     key_variable="OPENAI_API_KEY",
     price_list="openai",
     api_path="",
-    efforts="none low medium high xhigh",
+    efforts=_ANY_EFFORT,
     pdf="file",
     models=_OPENAI_MODELS,
 )
 OPENAI = dataclasses.replace(
-    COMPATIBLE, limit_field="max_completion_tokens", output_with_tools="free"
+    COMPATIBLE, limit_field="max_completion_tokens", output_with_tools="free", models=_HOSTED_MODELS
 )
 
 _ROWS = (
@@ -99,6 +108,7 @@ _ROWS = (
         base_url_variable="LLAMACPP_BASE_URL",
         key_variable="LLAMACPP_API_KEY",
         needs_key=False,
+        efforts=_ANY_EFFORT,
         forces_calls="not_by_name",
     ),
     Preset(
@@ -107,6 +117,7 @@ _ROWS = (
         base_url_variable="VLLM_BASE_URL",
         key_variable="VLLM_API_KEY",
         needs_key=False,
+        efforts=_ANY_EFFORT,
         models={"gpt-oss": {"efforts": "low medium high"}},
     ),
     Preset(
@@ -117,7 +128,7 @@ _ROWS = (
         price_list="openrouter",
         reports_cost=True,
         api_path="/api/v1",
-        efforts="none minimal low medium high xhigh max",
+        efforts=_ANY_EFFORT,
         pdf="file_or_url",
         models={
             "^~?anthropic/": {"cache_fields": {"cache_control": {"type": "ephemeral"}}},
@@ -201,9 +212,9 @@ _ROWS = (
         api_path="/openai/v1",
         key_header="api-key",
         limit_field="max_completion_tokens",
-        efforts=COMPATIBLE.efforts,
+        efforts=_ANY_EFFORT,
         models={
-            **_OPENAI_MODELS,
+            **_HOSTED_MODELS,
             r"^(gpt|o)-?\d": {"output_with_tools": "free"},
             "stral": {"limit_field": "max_tokens", "usage_on_request": False},
         },

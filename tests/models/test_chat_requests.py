@@ -64,7 +64,7 @@ def test_tool_schemas_are_loosened_into_what_openai_accepts(provider):
     body = sent(provider, tools=[Tool.from_schema("f", "F.", schema, look)])
     assert body["tools"][0]["function"]["parameters"] == {
         "type": "object",
-        "properties": {"a": {"anyOf": [pair | {"items": {"anyOf": [{"type": "integer"}]}}]}},
+        "properties": {"a": pair | {"items": {"anyOf": [{"type": "integer"}]}}},
     }
 
 

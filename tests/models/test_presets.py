@@ -139,7 +139,9 @@ def test_openrouters_cost_includes_what_an_own_key_was_charged(provider):
         ("openai-chat:o3", "none", {"reasoning_effort": "low"}),
         ("openai-chat:gpt-5-mini", "none", {"reasoning_effort": "minimal"}),
         ("openai-chat:gpt-5.1", "minimal", {"reasoning_effort": "low"}),
-        ("azure:gpt-9", "max", {"reasoning_effort": "max"}),
+        ("azure:gpt-6-astra", "max", {"reasoning_effort": "xhigh"}),
+        ("openai-chat:m", "minimal", {"reasoning_effort": "minimal"}),
+        ("vllm:m", "xhigh", {"reasoning_effort": "xhigh"}),
         ("openrouter:m", "max", {"reasoning_effort": "max"}),
         ("deepseek:m", "medium", {"reasoning_effort": "high"}),
         ("deepseek:m", "none", {"thinking": {"type": "disabled"}}),
@@ -152,6 +154,15 @@ def test_openrouters_cost_includes_what_an_own_key_was_charged(provider):
 def test_effort_becomes_the_nearest_that_the_model_has(provider, name, asked, expected):
     plain = sent(provider, name)
     assert sent(provider, name, settings={"reasoning_effort": asked}) == plain | expected
+
+
+def test_a_model_that_refuses_tools_while_it_reasons_is_told_not_to_by_default(provider):
+    def effort(name, **fields):
+        return sent(provider, name, **fields).get("reasoning_effort")
+
+    assert effort("azure:gpt-5.6-sol", tools=[look]) == "none"
+    assert effort("azure:gpt-5.6-sol", tools=[look], settings={"reasoning_effort": "low"}) == "low"
+    assert effort("azure:gpt-5.6-sol") is effort("openai-chat:gpt-5.6-sol", tools=[look]) is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 """What is sent in the Responses protocol."""
 
+import json
+
 import pytest
+import respx
 from responses_streams import (
     KEY,
     call,
@@ -20,6 +23,7 @@ from drover import (
     Approve,
     AssistantMessage,
     Media,
+    OpenAIResponsesModel,
     SqliteStorage,
     Text,
     Tool,
@@ -44,8 +48,8 @@ def replayed(provider, *items):
 
 
 def test_a_request_stores_nothing_and_asks_for_encrypted_reasoning(provider):
-    assert sent(provider, system_prompt="Be brief.") == {
-        "model": "m",
+    assert sent(provider, model="gpt-5", system_prompt="Be brief.") == {
+        "model": "gpt-5",
         "stream": True,
         "store": False,
         "include": ["reasoning.encrypted_content"],
@@ -54,6 +58,13 @@ def test_a_request_stores_nothing_and_asks_for_encrypted_reasoning(provider):
     }
     assert provider.requests[0].target == "/v1/responses"
     assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_an_unknown_model_gets_a_plain_request(provider):
+    plain = sent(provider)
+    assert plain.keys() == {"model", "stream", "store", "input"}
+    body = sent(provider, settings={"reasoning_effort": "minimal"})
+    assert body == plain | {"reasoning": {"effort": "minimal"}}
 
 
 def test_reasoning_ids_and_phase_go_back_as_they_came(provider):
@@ -153,11 +164,21 @@ def test_tools_are_not_strict_and_have_a_schema_that_is_accepted(provider):
     assert offered["parameters"] == {"type": "object", "properties": properties}
 
 
-def test_a_schema_is_forced_together_with_tools(provider):
-    result = run(provider, calls("look", "{}"), says('{"value":1}'), tools=[look], output_type=int)
-    answer = provider.requests[0].json["text"]["format"]
-    assert result.output == 1 and answer["strict"]
-    assert answer["schema"]["additionalProperties"] is False
+def test_at_openai_a_schema_is_forced_together_with_tools():
+    with respx.mock:
+        route = respx.post("https://api.openai.com/v1/responses")
+        route.respond(content=says('{"value":1}'))
+        model = OpenAIResponsesModel("m", api_key=KEY, transport="httpx")
+        spec = AgentSpec(id="a", model=model, tools=[look], output_type=int)
+        assert run_agent(spec, "go").result.wait().output == 1
+        answer = json.loads(route.calls[0].request.content)["text"]["format"]
+    assert answer["strict"] and answer["schema"]["additionalProperties"] is False
+
+
+def test_elsewhere_a_schema_waits_until_no_call_is_expected(provider):
+    replies = calls("look", "{}"), says("One."), says('{"value":1}')
+    assert run(provider, *replies, tools=[look], output_type=int).output == 1
+    assert ["text" in request.json for request in provider.requests] == [False, False, True]
 
 
 @pytest.mark.parametrize(("model", "kind"), [("m", dict[str, int]), ("gpt-4-turbo", list[int])])
@@ -182,6 +203,7 @@ def test_settings_reach_the_request(provider):
         ("gpt-5.4", "minimal", {"effort": "low", "summary": "auto"}),
         ("gpt-5.4", "max", {"effort": "xhigh", "summary": "auto"}),
         ("gpt-6-astra", "none", {"effort": "low"}),
+        ("gpt-9", "none", {"effort": "none"}),
         ("gpt-9", "max", {"effort": "max", "summary": "auto"}),
     ],
 )

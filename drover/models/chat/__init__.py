@@ -1,7 +1,5 @@
 """OpenAI's Chat Completions protocol, and the many servers that speak it."""
 
-import re
-
 import httpx
 
 from drover.models.chat.addresses import completed, with_host_variable
@@ -9,12 +7,11 @@ from drover.models.chat.decoding import ChatDecoder
 from drover.models.chat.encoding import ChatEncoder
 from drover.models.http.connecting import TransportName
 from drover.models.http.model import HttpModel
+from drover.models.openai_dialect.families import AT_OPENAI
 from drover.models.presets import COMPATIBLE, OPENAI, PRESETS, Preset
 from drover_effect import ConfigError, Deltas
 
 __all__ = ["OpenAIChatModel"]
-
-_AT_OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com/")
 
 
 class OpenAIChatModel(HttpModel):
@@ -40,7 +37,7 @@ class OpenAIChatModel(HttpModel):
             raise ConfigError(f"A preset is one of {', '.join(PRESETS)}; not {preset!r:.80}.")
         service = with_host_variable(PRESETS[preset]) if preset else COMPATIBLE
         url, key = service.locate(base_url, api_key)
-        if not preset and _AT_OPENAI.match(url):
+        if not preset and AT_OPENAI.match(url):
             service = OPENAI
         self.provider = service.for_model(model)
         super().__init__(

@@ -12,13 +12,14 @@ from drover_effect import ConfigError, Effort, ModelRequest, ToolDefinition
 def options(model: str, request: ModelRequest, preset: Preset) -> Json:
     """A field whose value is `None` is not sent."""
     settings = request.settings
+    effort = settings.reasoning_effort or (preset.effort_with_tools if request.tools else None)
     return {
         "stream_options": {"include_usage": True} if preset.usage_on_request else None,
         "temperature": settings.temperature,
         preset.limit_field: settings.max_output_tokens,
         "stop": settings.stop or None,
         "response_format": _response_format(request, preset),
-        **_reasoning(model, settings.reasoning_effort, preset),
+        **_reasoning(model, effort, preset),
         **_tools(request, preset),
         **({} if settings.prompt_cache is False else preset.cache_fields),
         **preset.fields,
@@ -30,6 +31,8 @@ def _reasoning(model: str, effort: Effort | None, preset: Preset) -> Json:
         return {}
     if not (levels := efforts_of(model) if preset.efforts is None else preset.efforts.split()):
         return refuse_reasoning(effort)
+    if preset.efforts is None and effort == "max":  # OpenAI has that only on Responses.
+        effort = "xhigh"
     nearest = nearest_effort(effort, levels)
     if nearest == "none" and effort != "none":  # It thinks unasked, and has only a switch.
         return {}

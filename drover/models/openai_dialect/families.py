@@ -1,8 +1,12 @@
-"""What each family of OpenAI's models accepts."""
+"""What OpenAI's own server, and each family of its models, accepts."""
 
 import re
 
+from drover.models.efforts import EFFORTS
 from drover_effect import ConfigError
+
+AT_OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com(/|$)")
+OPENAI_NAME = re.compile(r"^(ft:)?(gpt-(\d|chat)|o\d|codex-mini)")
 
 # The first match holds. The last row is for future models, and for those of other servers.
 _EFFORTS = [
@@ -17,8 +21,9 @@ _EFFORTS = [
         (r"gpt-5(-|:|$)", "minimal low medium high"),
         (r"gpt-5\.1\b", "none low medium high"),
         (r"gpt-5\.[2-5]\b", "none low medium high xhigh"),
-        (r"gpt-(6-astra|6\.\d+-(?!terra)|[7-9])", "low medium high xhigh max"),
-        (r"", "none low medium high xhigh max"),
+        (r"gpt-6-astra|gpt-6\.\d+-(astra|sol)", "low medium high xhigh max"),
+        (r"gpt-(5\.6|6)\b", "none low medium high xhigh max"),
+        (r"", " ".join(EFFORTS)),
     ]
 ]
 # Fine-tuned models do take a schema, but refuse most constraints in it.

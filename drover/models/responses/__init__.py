@@ -3,6 +3,7 @@
 import dataclasses
 
 from drover.models.http.model import HttpModel
+from drover.models.openai_dialect.families import AT_OPENAI
 from drover.models.provider import Provider
 from drover.models.responses.decoding import ResponsesDecoder
 from drover.models.responses.encoding import ResponsesEncoder
@@ -29,7 +30,8 @@ class OpenAIResponsesModel(HttpModel):
         return {"authorization": f"Bearer {key}"} if key else {}
 
     def encoder(self) -> ResponsesEncoder:
-        return ResponsesEncoder(self.model, self.name)
+        at_openai = bool(AT_OPENAI.match(self._sender.endpoint.origin))
+        return ResponsesEncoder(self.model, self.name, at_openai)
 
     def decoder(self, deltas: Deltas) -> ResponsesDecoder:
         return ResponsesDecoder(deltas)

@@ -24,8 +24,12 @@ _LONGEST_NAME = 64
 class ResponsesEncoder(Encoder):
     list_name = "input"
 
+    def __init__(self, model: str, name: str, at_openai: bool) -> None:
+        super().__init__(model, name)
+        self._at_openai = at_openai
+
     def fields(self, request: ModelRequest) -> Json:
-        return request_fields(self.model, request)
+        return request_fields(self.model, request, self._at_openai)
 
     def user(self, message: UserMessage) -> list[Json]:
         return [{"role": "user", "content": _content(message.content, message.media)}]
