@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from drover.facade.handle import RunHandle
+from drover.facade.registry import static_registry
 from drover.facade.resume import resume_agent
 from drover.facade.signal import AbortSignal
 from drover.facade.start import run_agent
@@ -11,13 +12,19 @@ from drover.models.aliases import Alias
 from drover.models.concurrency_limits import limit_concurrency
 from drover.storage.storage import Storage
 from drover_effect import (
+    AgentRegistry,
     AgentSpec,
     ApprovalRequested,
     Approve,
+    AskApproval,
     AssistantDelta,
     AssistantMessage,
     AssistantText,
+    Call,
     CancelledError,
+    Change,
+    Compaction,
+    CompactionReport,
     Completed,
     ConfigError,
     Context,
@@ -37,6 +44,7 @@ from drover_effect import (
     Media,
     Message,
     Model,
+    ModelCall,
     ModelError,
     ModelRequest,
     ModelResponse,
@@ -48,6 +56,8 @@ from drover_effect import (
     OutputValidationError,
     Part,
     PendingCall,
+    Plugin,
+    PluginError,
     Price,
     Quota,
     QuotaExceededError,
@@ -63,12 +73,16 @@ from drover_effect import (
     RunStart,
     RunStatus,
     RunSummary,
+    Sandbox,
     Service,
     Stack,
     Status,
     StorageError,
     StoredEvent,
     StoredRun,
+    SubagentEnd,
+    SubagentStart,
+    Suspended,
     Text,
     Thinking,
     ThinkingDelta,
@@ -98,15 +112,21 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AbortSignal",
+    "AgentRegistry",
     "AgentSpec",
     "Alias",
     "AnthropicModel",
     "ApprovalRequested",
     "Approve",
+    "AskApproval",
     "AssistantDelta",
     "AssistantMessage",
     "AssistantText",
+    "Call",
     "CancelledError",
+    "Change",
+    "Compaction",
+    "CompactionReport",
     "Completed",
     "ConfigError",
     "Context",
@@ -129,6 +149,7 @@ __all__ = [
     "MemoryStorage",
     "Message",
     "Model",
+    "ModelCall",
     "ModelError",
     "ModelRequest",
     "ModelResponse",
@@ -142,6 +163,8 @@ __all__ = [
     "OutputValidationError",
     "Part",
     "PendingCall",
+    "Plugin",
+    "PluginError",
     "Price",
     "Quota",
     "QuotaExceededError",
@@ -158,6 +181,7 @@ __all__ = [
     "RunStart",
     "RunStatus",
     "RunSummary",
+    "Sandbox",
     "Service",
     "SqliteStorage",
     "Stack",
@@ -166,6 +190,9 @@ __all__ = [
     "StorageError",
     "StoredEvent",
     "StoredRun",
+    "SubagentEnd",
+    "SubagentStart",
+    "Suspended",
     "Text",
     "Thinking",
     "ThinkingDelta",
@@ -184,6 +211,7 @@ __all__ = [
     "limit_concurrency",
     "resume_agent",
     "run_agent",
+    "static_registry",
     "tool",
 ]
 

@@ -4,6 +4,7 @@ Programs import from `drover`. These names are for the facade, and for writing a
 """
 
 from drover_effect.domain import limits
+from drover_effect.domain.compaction import Compaction
 from drover_effect.domain.decisions import (
     Approve,
     Completed,
@@ -24,6 +25,7 @@ from drover_effect.domain.errors import (
     ModelError,
     NotFoundError,
     OutputValidationError,
+    PluginError,
     QuotaExceededError,
     ResumeError,
     RunError,
@@ -35,12 +37,15 @@ from drover_effect.domain.events import (
     ApprovalRequested,
     AssistantDelta,
     AssistantText,
+    CompactionReport,
     ErrorReport,
     Event,
     ModelRetry,
     OutputRetry,
     RunEnd,
     RunStart,
+    SubagentEnd,
+    SubagentStart,
     ThinkingDelta,
     ThinkingText,
     ToolCallEnd,
@@ -83,24 +88,30 @@ from drover_effect.durable.heartbeat import heartbeat
 from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun
-from drover_effect.durable.resuming import not_paused, resume
+from drover_effect.durable.reopening import not_paused
+from drover_effect.durable.resuming import Resumption, resume
 from drover_effect.durable.starting import begin_stored
 from drover_effect.durable.stored_log import StoredLog
+from drover_effect.engine.attempt import attempt
 from drover_effect.engine.control import Control, Stop
 from drover_effect.engine.endings import cut_off, unstarted
 from drover_effect.engine.history import usable_history
 from drover_effect.engine.journal import Journal, Log
-from drover_effect.engine.loop import attempt
 from drover_effect.engine.opening import begin, never_begin
 from drover_effect.engine.projection import closing_events
 from drover_effect.engine.routes import Route
-from drover_effect.engine.run import OnApproval, Run
+from drover_effect.engine.run import Kit, OnApproval, Run
 from drover_effect.engine.state import RunState
+from drover_effect.equipment.equipping import perform
 from drover_effect.layers import Context, Layer, Stack
+from drover_effect.plugins.hooks import NO_HOOKS, require_plugins
+from drover_effect.plugins.plugin import AskApproval, Call, Change, ModelCall, Plugin, Suspended
 from drover_effect.ports.blocking import Blocking
 from drover_effect.ports.ledger import SubmissionLedger
 from drover_effect.ports.model import Deltas, Model, ModelRequest, ModelResponse, ToolDefinition
+from drover_effect.ports.sandbox import Sandbox
 from drover_effect.ports.store import ConversationStore
+from drover_effect.ports.supplier import AgentRegistry, Supplier, Supply
 from drover_effect.ports.tasks import Job, Tasks
 from drover_effect.ports.wake import WakeScheduler
 from drover_effect.tools.context import RunContext, Service
@@ -108,16 +119,23 @@ from drover_effect.tools.tool import Tool, tool
 
 __all__ = [
     "FORMAT_VERSION",
+    "NO_HOOKS",
+    "AgentRegistry",
     "AgentSpec",
     "ApprovalRequested",
     "Approve",
+    "AskApproval",
     "AssistantDelta",
     "AssistantMessage",
     "AssistantText",
     "Batch",
     "Blocking",
+    "Call",
     "CancelledError",
+    "Change",
     "Claim",
+    "Compaction",
+    "CompactionReport",
     "Completed",
     "ConfigError",
     "Context",
@@ -139,11 +157,13 @@ __all__ = [
     "InternalError",
     "Job",
     "Journal",
+    "Kit",
     "Layer",
     "Log",
     "Media",
     "Message",
     "Model",
+    "ModelCall",
     "ModelError",
     "ModelRequest",
     "ModelResponse",
@@ -157,11 +177,14 @@ __all__ = [
     "OutputValidationError",
     "Part",
     "PendingCall",
+    "Plugin",
+    "PluginError",
     "Price",
     "Quota",
     "QuotaExceededError",
     "Rerun",
     "ResumeError",
+    "Resumption",
     "Route",
     "Ruling",
     "Run",
@@ -176,6 +199,7 @@ __all__ = [
     "RunState",
     "RunStatus",
     "RunSummary",
+    "Sandbox",
     "Schema",
     "Service",
     "Snapshot",
@@ -188,8 +212,13 @@ __all__ = [
     "StoredEvent",
     "StoredLog",
     "StoredRun",
+    "SubagentEnd",
+    "SubagentStart",
     "Submission",
     "SubmissionLedger",
+    "Supplier",
+    "Supply",
+    "Suspended",
     "Tail",
     "Tasks",
     "Text",
@@ -222,9 +251,11 @@ __all__ = [
     "new_token",
     "not_paused",
     "parse_json",
+    "perform",
     "printable",
     "require_cursor",
     "require_id",
+    "require_plugins",
     "resume",
     "rewrite_schema",
     "storable_meta",

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -13,22 +13,31 @@ from drover.facade.placement import Place
 from drover.facade.signal import AbortSignal
 from drover.facade.threads import Threads
 from drover.models.aliases import AliasEntry, routes_for
+from drover.sandbox.files import FileSandbox
 from drover.storage.storage import Storage
 from drover_effect import (
+    NO_HOOKS,
+    AgentRegistry,
     AgentSpec,
     ConfigError,
     Context,
     DroverError,
     Journal,
+    Kit,
     OnApproval,
+    Plugin,
     Route,
     Run,
     RunContext,
     RunResult,
     RunState,
+    Sandbox,
     Stack,
+    Supplier,
     attempt,
     never_begin,
+    perform,
+    require_plugins,
     storable_meta,
 )
 
@@ -38,6 +47,21 @@ Opening = Callable[[Run], Awaitable[None]]
 log = logging.getLogger("drover")
 
 _NO_SERVICES = Context()
+_FILES_ONLY = FileSandbox()
+_KINDS: dict[str, tuple[Any, str]] = {
+    "storage": (Storage, "a Storage, such as SqliteStorage(path)"),
+    "cwd": ((str, os.PathLike), "a path"),
+    "env": (Mapping, "a mapping"),
+    "meta": (Mapping, "a mapping"),
+    "services": ((Mapping, Context, Stack), "{type: value}, or a Stack"),
+    "sandbox": (Sandbox, "a Sandbox, such as LocalSandbox()"),
+    "model_aliases": (Mapping, "a mapping"),
+    "agent_registry": (AgentRegistry, "an AgentRegistry, such as static_registry({...})"),
+    "skills": (Supplier, "a SkillRegistry"),
+    "mcp_runtime": (Supplier, "an McpRuntime"),
+    "signal": (AbortSignal, "an AbortSignal"),
+    "on_approval": (Callable, "a function"),
+}
 
 
 def require(name: str, value: object, kind: Any, expected: str) -> None:
@@ -46,85 +70,83 @@ def require(name: str, value: object, kind: Any, expected: str) -> None:
         raise ConfigError(f"{name} must be {expected}, not {type(value).__name__}.")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, kw_only=True)
 class Options:
-    """What starting and resuming have in common."""
+    """What starting and resuming have in common, as the caller gave it."""
 
     spec: AgentSpec[Any, Any]
-    routes: list[Route]
-    context: RunContext
-    stack: Stack[Any] | None
-    on_approval: OnApproval | None
-    signal: AbortSignal | None
     storage: Storage | None
+    cwd: str | os.PathLike[str] | None
+    env: Mapping[str, str] | None
+    meta: Mapping[str, Any] | None
+    services: Services | None
+    sandbox: Sandbox | None
+    model_aliases: Mapping[str, AliasEntry] | None
+    agent_registry: AgentRegistry | None
+    skills: Supplier | None
+    mcp_runtime: Supplier | None
+    plugins: Sequence[Plugin]
+    signal: AbortSignal | None
+    on_approval: OnApproval | None
 
-    @classmethod
-    def checked(
-        cls,
-        spec: AgentSpec[Any, Any],
-        run_id: str,
-        *,
-        conversation_id: str | None = None,
-        cwd: str | os.PathLike[str] | None,
-        env: Mapping[str, str] | None,
-        meta: Mapping[str, Any] | None,
-        services: Services | None,
-        model_aliases: Mapping[str, AliasEntry] | None,
-        on_approval: OnApproval | None,
-        signal: AbortSignal | None,
-        storage: Storage | None,
-    ) -> "Options":
-        if not isinstance(spec, AgentSpec):
-            raise ConfigError(f"spec must be an AgentSpec, not {type(spec).__name__}.")
-        require("cwd", cwd, (str, os.PathLike), "a path")
-        require("env", env, Mapping, "a mapping")
-        require("meta", meta, Mapping, "a mapping")
-        require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
-        require("model_aliases", model_aliases, Mapping, "a mapping")
-        require("on_approval", on_approval, Callable, "a function")
-        require("signal", signal, AbortSignal, "an AbortSignal")
-        require("storage", storage, Storage, "a Storage, such as SqliteStorage(path)")
-        env = dict(env or {})
+    def __post_init__(self) -> None:
+        if not isinstance(self.spec, AgentSpec):
+            raise ConfigError(f"spec must be an AgentSpec, not {type(self.spec).__name__}.")
+        for name, (kind, expected) in _KINDS.items():
+            require(name, getattr(self, name), kind, expected)
+        self.plugins = require_plugins("plugins", self.plugins)
+        self.model_aliases = dict(self.model_aliases or {})
+
+    def _context(self, run_id: str, conversation_id: str | None) -> RunContext:
+        cwd, env, meta, services = self.cwd, dict(self.env or {}), self.meta or {}, self.services
         if not all(isinstance(text, str) for pair in env.items() for text in pair):
             raise ConfigError("The names and values in env must be str.")
         if cwd is not None and not os.path.isdir(cwd):
             raise ConfigError(f"cwd {os.fspath(cwd)!r} is not a folder.")
         services = Context(services) if isinstance(services, Mapping) else services
-        context = RunContext(
+        return RunContext(
             run_id,
-            spec.id,
+            self.spec.id,
             conversation_id,
-            MappingProxyType(storable_meta(meta) if meta and storage else dict(meta or {})),
+            MappingProxyType(storable_meta(meta) if meta and self.storage else dict(meta)),
             Path(os.getcwd() if cwd is None else os.path.realpath(cwd)),
             MappingProxyType(env),
             services if isinstance(services, Context) else _NO_SERVICES,
+            self.sandbox or _FILES_ONLY,
+            self.storage.files if self.storage else (),
         )
-        routes = routes_for(spec.model, spec.derived.settings, model_aliases or {})
-        for route in routes:
-            spec.derived.require_tool_choice(route.settings)
-        stack = services if isinstance(services, Stack) else None
-        return cls(spec, routes, context, stack, on_approval, signal, storage)
 
-    def start(self, launch: Launch, opening: Callable[[Run, Any], Awaitable[None]]) -> None:
+    def _routes_for(self, spec: AgentSpec[Any, Any]) -> list[Route]:
+        return routes_for(spec.model, spec.derived.settings, self.model_aliases or {})
+
+    def start(
+        self,
+        launch: Launch,
+        conversation_id: str | None,
+        opening: Callable[[Run, Any], Awaitable[None]],
+    ) -> None:
         """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
-        storage = self.storage
+        spec, storage = self.spec, self.storage
+        context, routes = self._context(launch.run_id, conversation_id), self._routes_for(spec)
         stored = storage.attach(launch) if storage else None
         if storage and stored:
             launch.on_finish.append(lambda: storage.detach(stored))
 
         async def work(launch: Launch, place: Place) -> RunResult[Any]:
-            journal = Journal(RunState(launch.run_id), launch.publish, stored)
-            threads = Threads.of_this_loop()
-            run = Run(
-                self.spec,
-                self.context,
-                journal,
-                launch.control,
-                self.routes,
-                threads,
-                place,
-                self.on_approval,
+            kit = Kit(
+                blocking=Threads.of_this_loop(),
+                tasks=place,
+                publish=launch.publish,
+                routes_for=self._routes_for,
+                on_approval=self.on_approval,
+                log=stored,
+                agent_registry=self.agent_registry,
+                skills=self.skills,
+                mcp_runtime=self.mcp_runtime,
             )
+            journal = Journal(RunState(launch.run_id), launch.publish, stored)
+            hooks = NO_HOOKS.and_those_of((*spec.plugins, *self.plugins))
+            run = Run(spec, context, journal, launch.control, routes, hooks, kit)
             try:
                 result = await self._with_services(run, lambda run: opening(run, stored))
             finally:
@@ -137,15 +159,15 @@ class Options:
         launch.start(work, self.signal)
 
     async def _with_services(self, run: Run, opening: Opening) -> RunResult[Any]:
-        if self.stack is None:
-            return await attempt(run, opening)
+        if not isinstance(self.services, Stack):
+            return await perform(run, opening)
         result = None
         try:
             with run.control.cut_unless_pausing() as building:
-                async with self.stack.open() as services:
+                async with self.services.open() as services:
                     run.control.spare(building)
                     run.context = replace(run.context, services=services)
-                    result = await attempt(run, opening)
+                    result = await perform(run, opening)
         except Exception as error:
             if result:
                 log.error("A service of run %r failed", run.state.run_id, exc_info=error)

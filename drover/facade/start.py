@@ -11,12 +11,16 @@ from drover.facade.signal import AbortSignal
 from drover.models.aliases import AliasEntry
 from drover.storage.storage import Storage
 from drover_effect import (
+    AgentRegistry,
     AgentSpec,
     ConfigError,
     InputValidationError,
     Media,
     Message,
     OnApproval,
+    Plugin,
+    Sandbox,
+    Supplier,
     UserMessage,
     begin,
     begin_stored,
@@ -43,7 +47,12 @@ def run_agent(
     env: Mapping[str, str] | None = None,
     meta: Mapping[str, Any] | None = None,
     services: Services | None = None,
+    sandbox: Sandbox | None = None,
     model_aliases: Mapping[str, AliasEntry] | None = None,
+    agent_registry: AgentRegistry | None = None,
+    skills: Supplier | None = None,
+    mcp_runtime: Supplier | None = None,
+    plugins: Sequence[Plugin] = (),
     signal: AbortSignal | None = None,
     on_approval: OnApproval | None = None,
 ) -> RunHandle[Out]:
@@ -65,6 +74,11 @@ def run_agent(
             to open for this run.
         model_aliases: Names that `spec.model` may use. Each stands for a model, an `Alias` with
             settings, or a list of them to fall back through.
+        sandbox: Where file and shell tools work. By default, files under `cwd`, and no shell.
+        agent_registry: Has the agents that `spec.subagents` names.
+        skills: A `SkillRegistry`, which has those that `spec.skills` names.
+        mcp_runtime: An `McpRuntime`, which has the servers that `spec.mcp_servers` names.
+        plugins: Added after the spec's. Subagents get both.
         signal: Aborts the run.
         on_approval: A function, sync or async, from a `PendingCall` to `Approve()` or `Deny()`.
     """
@@ -79,15 +93,18 @@ def run_agent(
             raise ConfigError("conversation_id needs storage=. Without storage, pass history=.")
         else:
             require_id("conversation_id", conversation_id)
-        options = Options.checked(
-            spec,
-            launch.run_id,
-            conversation_id=conversation_id,
+        options = Options(
+            spec=spec,
             cwd=cwd,
             env=env,
             meta=meta,
             services=services,
+            sandbox=sandbox,
             model_aliases=model_aliases,
+            agent_registry=agent_registry,
+            skills=skills,
+            mcp_runtime=mcp_runtime,
+            plugins=plugins,
             on_approval=on_approval,
             signal=signal,
             storage=storage,
@@ -96,8 +113,9 @@ def run_agent(
         earlier = usable_history(history or ())
         options.start(
             launch,
+            conversation_id,
             lambda run, log: (
-                begin_stored(run, log, message, earlier, may_continue)
+                begin_stored(run, log, message, earlier, may_continue=may_continue)
                 if log
                 else begin(run, message, earlier)
             ),

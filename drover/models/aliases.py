@@ -15,6 +15,9 @@ class Alias:
     model: "AliasEntry"
     settings: ModelSettings | Mapping[str, Any] | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", ModelSettings.of(self.settings))
+
 
 AliasEntry: TypeAlias = "str | Model | Alias | Sequence[AliasEntry]"
 
@@ -41,7 +44,8 @@ def routes_for(
             ]
         case Model():
             return [Route(entry, settings)]
+    given = "an empty list" if entry in ([], ()) else f"this {type(entry).__name__}"
     raise ConfigError(
         f"The alias {through[-1]!r} must be a model's name, a Model, an Alias, or a list of "
-        f"at least one of those; not this {type(entry).__name__}."
+        f"at least one of those; not {given}."
     )

@@ -55,6 +55,9 @@ class Storage(ProcessBound):
     To use an adapter of your own, pass its ports here.
     """
 
+    files: tuple[str, ...] = ()
+    """What it keeps on this machine's disk. File tools never open these."""
+
     _attempts: dict[StoredLog, Attempt]
     _beating: Future[None] | None
 
@@ -103,7 +106,7 @@ class Storage(ProcessBound):
 
     def detach(self, log: StoredLog) -> None:
         """The attempt is over. If it lost its event loop, it could not give up its claim."""
-        if self._attempts.pop(log, None) and log.claim:
+        if self._attempts.pop(log, None) and log.claims():
             bridge.submit(log.close())
 
     def _attempts_at(self, run_id: object) -> dict[StoredLog, Attempt]:

@@ -8,12 +8,16 @@ PendingKind = Literal["approval", "unknown_outcome"]
 
 @dataclass(frozen=True, slots=True)
 class PendingCall:
-    """A call that needs a decision. `input` holds the arguments as the model gave them."""
+    """A call that needs a decision. `input` holds its arguments, before validation.
+
+    `run_id` is the run that made it, which may be a subagent.
+    """
 
     call_id: str
     kind: PendingKind
     tool_name: str
     input: dict[str, Any]
+    run_id: str
 
 
 @dataclass(frozen=True, slots=True)

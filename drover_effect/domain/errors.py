@@ -62,17 +62,23 @@ class ModelError(DroverError):
     """A model request failed.
 
     A `Model` sets `retryable` if waiting may mend it, and `retry_after` to the seconds that
-    the provider asked for.
+    the provider asked for. It sets `context_exceeded` if the request was too long.
     """
 
     tag = "ModelError"
 
     def __init__(
-        self, message: str, *, retryable: bool = False, retry_after: float | None = None
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        context_exceeded: bool = False,
     ) -> None:
         super().__init__(message)
         self.retryable = retryable
         self.retry_after = retry_after
+        self.context_exceeded = context_exceeded
 
 
 class QuotaExceededError(DroverError):
@@ -107,6 +113,20 @@ class ConversationBusyError(DroverError):
     """Another run holds the conversation."""
 
     tag = "ConversationBusyError"
+
+
+class PluginError(DroverError):
+    """A plugin's hook failed."""
+
+    tag = "PluginError"
+
+    @classmethod
+    def of(cls, plugin: str, hook: str, error: BaseException) -> "PluginError":
+        """One that a plugin raised itself keeps its text. Of any other, only the type is safe."""
+        if isinstance(error, PluginError):
+            return cls(str(error))
+        name = type(error).__name__
+        return cls(f"{hook} of plugin {plugin!r} raised {name}. See the 'drover' logger.")
 
 
 class InternalError(DroverError):

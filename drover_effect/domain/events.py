@@ -134,6 +134,36 @@ class OutputRetry(_Event):
 
 
 @dataclass(frozen=True, slots=True)
+class CompactionReport(_Event):
+    """`summary` replaced the older messages. The conversation took about `tokens` before."""
+
+    summary: str
+    tokens: int
+    kind: Literal["compaction"] = "compaction"
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentStart(_Event):
+    """A call starts or resumes a subagent, whose own events have the id `child_run_id`."""
+
+    call_id: str
+    child_run_id: str
+    agent_id: str
+    kind: Literal["subagent_start"] = "subagent_start"
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentEnd(_Event):
+    """A subagent ended or paused."""
+
+    call_id: str
+    child_run_id: str
+    agent_id: str
+    status: Status
+    kind: Literal["subagent_end"] = "subagent_end"
+
+
+@dataclass(frozen=True, slots=True)
 class ErrorReport(_Event):
     """The run failed, or reached its quota. `RunEnd` follows."""
 
@@ -166,6 +196,9 @@ Event = (
     | ApprovalRequested
     | UsageReport
     | OutputRetry
+    | CompactionReport
+    | SubagentStart
+    | SubagentEnd
     | ErrorReport
     | RunEnd
 )

@@ -46,6 +46,18 @@ class InputFormat:
             )
         return well_formed(text)
 
+    def render_json(self, value: Any) -> str:
+        """For input that a model wrote, which may also have put its JSON into a string."""
+        if self._adapter is None:
+            return self.render(value)
+        try:
+            return self.render(validated(self._adapter.validate_json, dump_json(value)))
+        except Invalid as error:
+            with contextlib.suppress(Invalid):
+                if isinstance(value, str):
+                    return self.render(validated(self._adapter.validate_json, value))
+            raise InputValidationError(f"The input does not fit input_type: {error}") from None
+
     def _text(self, value: Any) -> str:
         if self._adapter is None:
             if not isinstance(value, str):

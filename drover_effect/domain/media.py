@@ -2,12 +2,14 @@
 
 import base64
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from drover_effect.domain import limits
 from drover_effect.domain.errors import ConfigError
 
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
 _TYPES = {
     ".png": "image/png",
     ".jpg": "image/jpeg",
@@ -36,6 +38,8 @@ class Media:
             raise ConfigError(f"A media type is one of {known}; not {self.media_type!r:.80}.")
         if not (isinstance(self.data, str) and bool(self.data) != bool(self.url)):
             raise ConfigError("Media needs content: use Media.from_bytes, from_path or from_url.")
+        if not _BASE64.fullmatch(self.data[:1024]):
+            raise ConfigError("Media's data is base64. For a file, use Media.from_path.")
         if self.url and not self.url.startswith(("https://", "http://")):
             raise ConfigError("A media URL begins with https:// or http://.")
         _require_within_limit(len(self.data) * 3 // 4 - 2)

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from drover_effect.domain.decisions import PendingKind
+from drover_effect.domain.decisions import PendingCall, PendingKind
 from drover_effect.domain.errors import RunError
 from drover_effect.domain.media import Media
 from drover_effect.domain.messages import AssistantMessage, Message, StopReason
@@ -21,12 +21,14 @@ Verdict = Literal["approve", "deny", "completed", "rerun", "failed"]
 class Setup:
     """What a run depends on and a resume must find unchanged.
 
-    `spec` has a digest for each part of the spec, and `env` only the names.
+    `spec` has a digest for each part of the spec, and `env` and `plugins` only the names.
     """
 
     spec: dict[str, str]
     cwd: str
     env: list[str]
+    sandbox: str
+    plugins: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,27 @@ class OutputRejected(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class Compacted(_Record):
+    """`summary` replaces all but the last `kept` messages. It is `None` if none was to be had."""
+
+    summary: str | None
+    kept: int
+    tokens: int
+    usage: Usage
+    model: str
+    kind: Literal["compacted"] = "compacted"
+
+
+@dataclass(frozen=True, slots=True)
+class CallChanged(_Record):
+    """A plugin replaced the arguments. `arguments` is JSON text."""
+
+    call_id: str
+    arguments: str
+    kind: Literal["call_changed"] = "call_changed"
+
+
+@dataclass(frozen=True, slots=True)
 class CallHeld(_Record):
     """The call waits for a decision. `repeats` names an earlier call whose effect is in doubt."""
 
@@ -124,6 +147,28 @@ class CallEnded(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class SubagentStarted(_Record):
+    """The call starts a run of its own, or carries it on."""
+
+    call_id: str
+    run_id: str
+    agent_id: str
+    kind: Literal["subagent_started"] = "subagent_started"
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentEnded(_Record):
+    """That run ended or paused. `turns` and `usage` are its whole, subagents included."""
+
+    call_id: str
+    status: Status
+    pending: list[PendingCall]
+    turns: int
+    usage: Usage
+    kind: Literal["subagent_ended"] = "subagent_ended"
+
+
+@dataclass(frozen=True, slots=True)
 class RunEnded(_Record):
     """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON."""
 
@@ -140,9 +185,13 @@ Record = (
     | ModelRetried
     | ModelResponded
     | OutputRejected
+    | Compacted
+    | CallChanged
     | CallHeld
     | CallDecided
     | CallStarted
     | CallEnded
+    | SubagentStarted
+    | SubagentEnded
     | RunEnded
 )

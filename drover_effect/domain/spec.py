@@ -1,6 +1,5 @@
 """The description of an agent."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,15 +7,18 @@ from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
+from drover_effect.domain.compaction import Compaction
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.fingerprint import digest, shape_of
 from drover_effect.domain.formats import InputFormat, OutputFormat
-from drover_effect.domain.names import require_id
+from drover_effect.domain.names import is_id, require_id
 from drover_effect.domain.quota import Quota
 from drover_effect.domain.settings import ModelSettings
-from drover_effect.ports.model import Model, ToolDefinition
+from drover_effect.plugins.hooks import require_plugins
+from drover_effect.plugins.plugin import Plugin
+from drover_effect.ports.model import Model
 from drover_effect.tools.context import RunContext
-from drover_effect.tools.tool import Tool, tool
+from drover_effect.tools.toolbox import definition_of, require_tool_choice, tools_by_name
 
 In = TypeVar("In", default=str)
 Out = TypeVar("Out", default=str)
@@ -37,8 +39,13 @@ class AgentSpec(Generic[In, Out]):
         output_type: Any type that pydantic can validate.
         output_retries: How often an invalid answer goes back to the model with the reason.
         tools: Functions, sync or async, or `Tool`s.
-        quota: Limits on each run.
+        subagents: Ids in the run's `agent_registry`. The model gets a `task` tool for them.
+        skills: Names in the run's `skills`, or `"*"` for all there.
+        mcp_servers: Names in the run's `mcp_runtime`.
+        plugins: They come before the run's own.
+        quota: Limits on each run, its subagents included.
         settings: How the model is asked.
+        compaction: A `Compaction`, or `False` for none.
     """
 
     id: str
@@ -50,8 +57,13 @@ class AgentSpec(Generic[In, Out]):
     output_type: TypeForm[Out] = str  # type: ignore[assignment]
     output_retries: int = 2
     tools: Sequence[Callable[..., Any]] = ()
+    subagents: Sequence[str] = ()
+    skills: Sequence[str] = ()
+    mcp_servers: Sequence[str] = ()
+    plugins: Sequence[Plugin] = ()
     quota: Quota = field(default_factory=Quota)
     settings: ModelSettings | Mapping[str, Any] | None = None
+    compaction: Compaction | bool = True
 
     def __post_init__(self) -> None:
         require_id("AgentSpec.id", self.id)
@@ -65,7 +77,13 @@ class AgentSpec(Generic[In, Out]):
         )
         self._require("tools", isinstance(self.tools, list | tuple))
         self._require("quota", isinstance(self.quota, Quota))
+        self._require("compaction", isinstance(self.compaction, Compaction | bool))
+        for name in ("subagents", "skills", "mcp_servers"):
+            names = getattr(self, name)
+            self._require(name, isinstance(names, list | tuple) and all(map(is_id, names)))
+            object.__setattr__(self, name, tuple(dict.fromkeys(names)))
         object.__setattr__(self, "tools", tuple(self.tools))
+        object.__setattr__(self, "plugins", require_plugins("AgentSpec.plugins", self.plugins))
         self.derived  # noqa: B018  Derive now, so that a bad tool or type raises here.
 
     def _require(self, name: str, holds: bool) -> None:
@@ -90,7 +108,11 @@ _EXPECTED = {
     "description": "text",
     "output_retries": "a whole number from 0 up",
     "tools": "a list of functions or Tools",
+    "subagents": "a list of ids",
+    "skills": "a list of names",
+    "mcp_servers": "a list of names",
     "quota": "a Quota",
+    "compaction": "a Compaction, True or False",
 }
 
 
@@ -99,24 +121,14 @@ class Derived:
 
     def __init__(self, spec: AgentSpec[Any, Any]) -> None:
         self._spec = spec
-        tools = [item if isinstance(item, Tool) else tool(item) for item in spec.tools]
-        for name, count in Counter(item.name for item in tools).items():
-            if count > 1:
-                raise ConfigError(f"Two tools are named {name!r}. Rename one: tool(f, name=...).")
-        self.tools: dict[str, Tool[Any, Any]] = {item.name: item for item in tools}
-        self.definitions = tuple(
-            ToolDefinition(item.name, item.description, item.parameters.schema) for item in tools
-        )
+        self.tools = tools_by_name(spec.tools)
+        self.definitions = tuple(map(definition_of, self.tools.values()))
         self.settings = ModelSettings.of(spec.settings)
-        self.require_tool_choice(self.settings)
+        if not (spec.subagents or spec.skills or spec.mcp_servers or spec.plugins):
+            require_tool_choice(self.settings, self.tools)  # Otherwise only a run knows its tools.
         self.input = InputFormat(spec.input_type)
         self.output = None if spec.output_type is str else OutputFormat(spec.output_type)
-
-    def require_tool_choice(self, settings: ModelSettings) -> None:
-        choices = ["auto", "none", *(["required", *self.tools] if self.tools else [])]
-        if settings.tool_choice not in (None, *choices):
-            given = settings.tool_choice
-            raise ConfigError(f"tool_choice is one of {', '.join(choices)}; not {given!r:.80}.")
+        self.compaction = Compaction() if spec.compaction is True else spec.compaction or None
 
     @cached_property
     def fingerprint(self) -> dict[str, str]:
@@ -129,6 +141,8 @@ class Derived:
             "input_type": shape_of(self.input.schema),
             "output_type": shape_of(self.output.schema if self.output else None),
         }
+        for name in ("subagents", "skills", "mcp_servers"):
+            parts[name] = sorted(getattr(spec, name))
         for name, item in self.tools.items():
             approval = "predicate" if callable(item.needs_approval) else item.needs_approval
             flags = [item.idempotent, approval, item.sequential]

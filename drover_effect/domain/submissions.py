@@ -11,12 +11,17 @@ Intent = Literal["abort", "pause"]
 
 @dataclass(frozen=True, slots=True)
 class Submission:
-    """Work to admit. One with a `payload` is for a scheduler; one without is its caller's."""
+    """Work to admit. One with a `payload` is for a scheduler; one without is its caller's.
+
+    A subagent has a `parent_run_id`. It is left out of scans, except of its own conversation,
+    and is deleted with its parent.
+    """
 
     run_id: str
     conversation_id: str
     agent_id: str
     payload: bytes | None = None
+    parent_run_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,7 @@ class RunSummary:
     status: RunStatus
     created_at: float
     updated_at: float
+    parent_run_id: str | None
 
 
 @dataclass(frozen=True, slots=True)

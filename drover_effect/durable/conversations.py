@@ -30,15 +30,16 @@ async def read_messages(
     while entries := await replay.page(until):
         for record in replay.records(entries):
             if record.kind == "run_started":
-                state = RunState(record.run_id, state.messages)
+                state = RunState(record.run_id, state.for_next_run())
             state.apply(record)
+    messages = state.for_next_run()
     between_runs = state.end is not None and state.end.status != "paused"
     if between_runs and until - start.position >= max(_FEWEST_ENTRIES, until * _GROWTH):
-        body = dump_json(state.messages)
+        body = dump_json(messages)
         with contextlib.suppress(StorageError):
             sealed = Entry(replay.tail, _seal(replay.tail, body) + body)
             await store.save_checkpoint(conversation_id, sealed)
-    return state.messages, replay
+    return messages, replay
 
 
 async def _from_checkpoint(

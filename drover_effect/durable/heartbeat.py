@@ -26,7 +26,7 @@ async def heartbeat(ports: StoragePorts, attempts: Mapping[StoredLog, Stoppable]
     ledger, lease = ports.ledger, ports.lease
     try:
         await ports.wake.wait(min(BEAT_SECONDS, lease / 3) if lease else BEAT_SECONDS)
-        held = {claim: run for stored, run in dict(attempts).items() if (claim := stored.claim)}
+        held = {claim: run for stored, run in dict(attempts).items() for claim in stored.claims()}
         if held:
             if lease:
                 await ledger.renew(list(held))

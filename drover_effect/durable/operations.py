@@ -1,6 +1,6 @@
 """What an application can do with stored runs, with no spec at hand."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -10,16 +10,13 @@ from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError
 from drover_effect.domain.log import RunStatus, Tail
 from drover_effect.domain.names import is_id, require_id
-from drover_effect.domain.records import Record
 from drover_effect.domain.submissions import RunSummary, Snapshot
 from drover_effect.domain.text import parse_json
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reading import RunReader, StoredRun
+from drover_effect.durable.reopening import Reopened, not_paused, reopen, require_root
 from drover_effect.durable.replay import Replay
-from drover_effect.durable.resuming import not_paused, records_for, reopen
 from drover_effect.durable.stored_log import StoredLog
-from drover_effect.engine.endings import aborted, closing_records
-from drover_effect.engine.state import RunState
 
 FORMAT_VERSION = 1
 """Of the records, and of the tables that hold them."""
@@ -80,7 +77,19 @@ class Operations:
         if not (isinstance(decisions, Mapping) and decisions):
             raise ConfigError("decisions must map at least one call_id to a decision.")
         by = None if by is None else require_id("by", by)
-        refusal = await self._amend(run_id, lambda state: records_for(state, decisions, by))
+        left = dict(decisions)
+
+        async def record(paused: Reopened) -> bool:
+            records = paused.records_for(left, by)
+            for member in paused.family():
+                if own := records.get(member.state.run_id):
+                    if not await _wins_race(member.add(own)):
+                        return False
+                    for decided in own:
+                        left.pop(getattr(decided, "call_id", ""), None)
+            return True
+
+        refusal = await self._amend(run_id, record)
         if refusal:
             raise not_paused(run_id, refusal.run.status)
 
@@ -89,8 +98,8 @@ class Operations:
 
         Waits up to 10 seconds for its owner. If the status is still `running`, the request stands.
         """
-        snapshot = await self._ports.find(run_id)
-        if not (snapshot.run.status == "paused" and await self._try_to_amend(snapshot, _cancel)):
+        snapshot = require_root(await self._ports.find(run_id))
+        if not (snapshot.run.status == "paused" and await _cancel(await self._reopen(snapshot))):
             await self._ports.ledger.request(run_id, "abort")
             await self._ports.wake.notify()
             await self._amend(run_id, _cancel)
@@ -99,7 +108,7 @@ class Operations:
 
     async def pause_run(self, run_id: str) -> None:
         """Ask a run in any process to pause. Does not wait for that."""
-        await self._ports.find(run_id)
+        require_root(await self._ports.find(run_id))
         await self._ports.ledger.request(run_id, "pause")
         await self._ports.wake.notify()
 
@@ -131,37 +140,32 @@ class Operations:
         )
 
     async def _amend(
-        self, run_id: str, change: Callable[[RunState], list[Record]]
+        self, run_id: str, change: Callable[[Reopened], Awaitable[bool]]
     ) -> Snapshot | None:
         """Add to a run's log once it is paused. Gives the run instead if it does not pause."""
         deadline = anyio.current_time() + _PATIENCE_SECONDS
         while True:
             snapshot = await self._ports.find(run_id)
-            if snapshot.run.status == "paused" and await self._try_to_amend(snapshot, change):
+            if snapshot.run.status == "paused" and await change(await self._reopen(snapshot)):
                 return None
             if snapshot.run.status not in ("paused", "running") or anyio.current_time() > deadline:
                 return snapshot
             await anyio.sleep(_POLL_SECONDS)
 
-    async def _try_to_amend(
-        self, snapshot: Snapshot, change: Callable[[RunState], list[Record]]
-    ) -> bool:
-        log, state = StoredLog(self._ports), RunState(snapshot.run.run_id)
-        recovery = await reopen(
-            log, snapshot, await Replay.of_run(log.ports.store, snapshot), state
-        )
-        records = recovery + change(state)
-        try:
-            await log.write(records, stays_paused=True)
-        except ResumeError:  # Someone else wrote first.
-            return False
-        finally:
-            await log.close()
-        return True
+    async def _reopen(self, snapshot: Snapshot) -> Reopened:
+        return await reopen(StoredLog(self._ports), snapshot)
 
 
-def _cancel(state: RunState) -> list[Record]:
-    return closing_records(state, aborted())
+async def _cancel(paused: Reopened) -> bool:
+    return await _wins_race(paused.cancel())
+
+
+async def _wins_race(write: Awaitable[None]) -> bool:
+    try:
+        await write
+    except ResumeError:  # Someone else wrote first.
+        return False
+    return True
 
 
 def _require_statuses(given: Any) -> list[RunStatus]:

@@ -12,6 +12,7 @@ from drover_effect.domain.submissions import RunSummary, Snapshot
 from drover_effect.domain.text import parse_json
 from drover_effect.domain.usage import Usage
 from drover_effect.durable.ports import StoragePorts
+from drover_effect.durable.reopening import paused_children
 from drover_effect.durable.replay import Replay, lost_ending
 from drover_effect.durable.stored_log import storage_faults
 from drover_effect.engine.endings import aborted
@@ -65,7 +66,7 @@ class RunReader:
     def __init__(self, ports: StoragePorts, run_id: str, after: int = 0) -> None:
         self._ports = ports
         self._after = after
-        self._state = RunState(run_id)
+        self._state = RunState(run_id, forgets=False)
         self._replay: Replay | None = None
         self._snapshot: Snapshot | None = None
         self._decisions: list[Ruling] = []
@@ -77,6 +78,7 @@ class RunReader:
         """The run as it is now."""
         with storage_faults():
             events = await self._catch_up()
+            await paused_children(self._ports, self._state)
         assert self._snapshot
         summary, state = self._snapshot.run, self._state
         end = state.end or RunEnded("paused")
@@ -97,6 +99,10 @@ class RunReader:
             messages=result.messages,
             events=events,
         )
+
+    async def state(self) -> RunState:
+        await self._catch_up()
+        return self._state
 
     async def more(self) -> list[StoredEvent]:
         """Wait for further events. There are none once the run has ended or paused.

@@ -11,7 +11,13 @@ from drover_effect.engine.run import Run
 
 
 async def begin_stored(
-    run: Run, log: StoredLog, input: UserMessage, history: list[Message], may_continue: bool
+    run: Run,
+    log: StoredLog,
+    input: UserMessage,
+    history: list[Message],
+    *,
+    may_continue: bool = False,
+    parent: str | None = None,
 ) -> None:
     """`may_continue` is false where the conversation's id was minted for this run."""
     conversation_id, store = run.context.conversation_id, log.ports.store
@@ -25,5 +31,9 @@ async def begin_stored(
                     "Pass history= only to a conversation's first run."
                 )
             run.state.messages, _ = await read_messages(store, conversation_id, tail.position)
-    log.aim(Submission(run.context.run_id, conversation_id, run.spec.id), tail, is_new=True)
+    log.aim(
+        Submission(run.context.run_id, conversation_id, run.spec.id, None, parent),
+        tail,
+        is_new=True,
+    )
     await begin(run, input, history)

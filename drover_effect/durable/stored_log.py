@@ -1,7 +1,7 @@
 """One attempt's hold on its stored run."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Literal
 
 import anyio
@@ -28,6 +28,21 @@ class StoredLog:
         self._submission: Submission | None = None
         self._tail = Tail()
         self._is_new = False
+        self._below: set[StoredLog] = set()
+
+    @contextlib.asynccontextmanager
+    async def subagent(self) -> AsyncIterator["StoredLog"]:
+        """A log for a subagent, whose claim lasts no longer than this one's attempt."""
+        self._below.add(log := StoredLog(self.ports))
+        try:
+            yield log
+        finally:
+            await log.close()
+            self._below.discard(log)
+
+    def claims(self) -> list[Claim]:
+        """This attempt's and its subagents'. Safe from any thread."""
+        return [claim for log in (self, *self._below.copy()) if (claim := log.claim)]
 
     def aim(self, submission: Submission, tail: Tail, *, is_new: bool) -> None:
         self._submission, self._tail, self._is_new = submission, tail, is_new
@@ -53,8 +68,8 @@ class StoredLog:
 
     async def close(self) -> None:
         """Give up the claim of an attempt that could not record its ending."""
-        claim, self.claim = self.claim, None
-        if claim:
+        claims, self.claim = self.claims(), None
+        for claim in claims:
             with (
                 contextlib.suppress(StorageError),
                 storage_faults(),

@@ -9,7 +9,8 @@ from drover_effect.domain.text import printable
 from drover_effect.domain.validation import Invalid
 from drover_effect.engine.answers import require_no_refusal
 from drover_effect.engine.clearance import clear
-from drover_effect.engine.execution import Prepared, execute
+from drover_effect.engine.execution import execute
+from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import CallState
 
@@ -35,7 +36,7 @@ async def run_calls(run: Run) -> None:
 
 def _groups(run: Run) -> Iterator[list[CallState]]:
     """The open calls in order: each `sequential` one alone, and those between them together."""
-    tools = run.spec.derived.tools
+    tools = run.tools
 
     def place(call: CallState) -> str | None:
         tool = tools.get(call.call.name)
@@ -46,7 +47,7 @@ def _groups(run: Run) -> Iterator[list[CallState]]:
 
 
 def _may_need_approval(run: Run, call: CallState) -> bool:
-    tool = run.spec.derived.tools.get(call.call.name)
+    tool = run.tools.get(call.call.name)
     return bool(tool and tool.needs_approval)
 
 
@@ -64,7 +65,7 @@ async def _advance_all(run: Run, calls: list[CallState], may_start: bool) -> Non
             run.control.request("pause")  # Running tools are left to finish.
             run.control.enforce()
 
-    await run.tasks.run_all([functools.partial(job, call) for call in calls])
+    await run.kit.tasks.run_all([functools.partial(job, call) for call in calls])
     if faults:
         raise faults[0]
 
@@ -81,7 +82,7 @@ async def _advance(run: Run, call: CallState, may_start: bool) -> None:
 
 def _prepare(run: Run, state: CallState) -> Prepared | None:
     """Find the tool and validate the arguments, or tell the model what to mend."""
-    call, tools = state.call, run.spec.derived.tools
+    call, tools = state.call, run.tools
     if run.state.response and run.state.response.stop == "length":
         problem = _CUT_OFF
     elif (tool := tools.get(call.name)) is None:

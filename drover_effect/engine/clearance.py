@@ -7,11 +7,13 @@ from drover_effect.domain.decisions import Approve, Deny, PendingCall
 from drover_effect.domain.records import CallEnded, CallHeld
 from drover_effect.domain.validation import Invalid, log
 from drover_effect.engine.deciding import decision_records
-from drover_effect.engine.execution import Prepared
+from drover_effect.engine.guarding import guard
+from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import OnApproval, Run
 from drover_effect.engine.user_code import call_user_code
 from drover_effect.tools.introspection import is_async
 
+_NO_APPROVER = "This call did not run: it needs approval, and there is nobody to give it."
 _REPEAT = (
     "This call did not run: an earlier one with the same arguments may have taken effect. "
     "Find out whether it did, or tell the user."
@@ -23,11 +25,15 @@ async def clear(run: Run, prepared: Prepared) -> bool:
     state, call_id = prepared.state, prepared.call_id
     if state.started and not prepared.tool.idempotent:  # It was idempotent when it started.
         run.journal.add(CallHeld(call_id, "unknown_outcome"))
-    elif _may_go_on(run, prepared) and not (state.verdict or state.started):  # noqa: SIM102
-        if await _needs_approval(run, prepared) and not run.control.stop:
-            run.journal.add(CallHeld(call_id, "approval"))
-    if state.phase == "approval" and run.on_approval:
-        await _ask(run, prepared, run.on_approval)
+    elif _may_go_on(run, prepared):
+        asked = bool(run.hooks.guards) and await guard(run, prepared)
+        is_new = state.phase == "waiting" and not (state.verdict or state.started)
+        if is_new and (asked or await _needs_approval(run, prepared)) and not run.control.stop:
+            can_ask = run.journal.is_stored or run.kit.on_approval
+            held = CallHeld(call_id, "approval")
+            run.journal.add(held if can_ask else CallEnded(call_id, _NO_APPROVER, True))
+    if state.phase == "approval" and run.kit.on_approval:
+        await _ask(run, prepared, run.kit.on_approval)
     return _may_go_on(run, prepared) and not run.control.stop  # Doubt may have arisen meanwhile.
 
 
@@ -78,10 +84,10 @@ async def _needs_approval(run: Run, prepared: Prepared) -> bool:
 async def _ask(run: Run, prepared: Prepared, on_approval: OnApproval) -> None:
     await run.journal.commit()
     call = prepared.state.call
-    pending = PendingCall(call.call_id, "approval", call.name, call.input)
+    pending = PendingCall(call.call_id, "approval", call.name, call.input, run.state.run_id)
     ask = functools.partial(on_approval, pending)
     # A sync function is most often a prompt in a terminal, and two of those must not overlap.
-    async with contextlib.nullcontext() if is_async(ask) else run.prompting:
+    async with contextlib.nullcontext() if is_async(ask) else run.kit.prompting:
         outcome = await call_user_code(run, ask, is_async(ask), run.control.cut_by_any_stop())
     decision = outcome.value
     if not isinstance(decision, Approve | Deny):

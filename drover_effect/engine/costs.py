@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.usage import Usage
@@ -19,18 +20,20 @@ def with_cost(usage: Usage, route: Route) -> Usage:
     return usage.priced_by(price) if price and usage.cost_usd is None else usage
 
 
-async def require_prices(run: Run) -> None:
+async def require_prices(run: Run, routes: Sequence[Route]) -> None:
     """Before the first request. A model with no `price` method may yet report its own cost."""
-    for route in run.routes if run.spec.quota.max_cost_usd else ():
+    for route in routes:
         price = None if route.settings.price else getattr(route.model, "price", None)
         # The first look loads the list of prices, which takes too long for the loop.
-        if price and await run.blocking.run(functools.partial(price, Usage())) is None:
+        if price and await run.kit.blocking.run(functools.partial(price, Usage())) is None:
             raise unknown_cost(route.model.name)
 
 
-def unknown_cost(model: str) -> ConfigError:
+def unknown_cost(model: str, *, was_counted: bool = True) -> ConfigError:
+    if not was_counted:
+        return ConfigError(f"max_cost_usd is set, but {model} reports no usage. Use max_turns.")
     return ConfigError(
-        f"max_cost_usd is set, but what {model} costs is unknown. Give it a price with "
-        "ModelSettings(price=Price(...)), or limit max_tokens instead. The prices of hosted "
-        'models come with an extra: pip install "drover-agents[prices]".'
+        f"max_cost_usd is set, but the price of {model} is unknown. Give it with "
+        "ModelSettings(price=Price(...)), or use max_tokens. If it is a well-known hosted model, "
+        'the list of prices may be missing: pip install "drover-agents[prices]".'
     )

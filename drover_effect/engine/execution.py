@@ -1,37 +1,24 @@
 """Running one call, and recording what came of it."""
 
 import contextlib
-import dataclasses
-from dataclasses import dataclass
-from typing import Any
+import functools
+
+import anyio
 
 from drover_effect.domain.errors import ToolError
 from drover_effect.domain.media import Media
 from drover_effect.domain.records import CallEnded, CallHeld, CallStarted
 from drover_effect.domain.validation import log
 from drover_effect.engine.endings import MAY_HAVE_RUN
+from drover_effect.engine.guarding import wrapped
+from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import Run
-from drover_effect.engine.state import CallState
 from drover_effect.engine.threaded import ThreadedCall
 from drover_effect.engine.tool_results import bounded, rendered, without_secrets
-from drover_effect.engine.user_code import Outcome, call_user_code
-from drover_effect.tools.parameters import Arguments
-from drover_effect.tools.tool import Tool
+from drover_effect.engine.user_code import Outcome, call_user_code, invoke
+from drover_effect.plugins.plugin import Suspended
 
 _NOT_ALONE = "This call did not run: an earlier call to {} timed out, and is still running."
-
-
-@dataclass(slots=True)
-class Prepared:
-    """A call with its tool and its validated arguments."""
-
-    state: CallState
-    tool: Tool[Any, Any]
-    arguments: Arguments
-
-    @property
-    def call_id(self) -> str:
-        return self.state.call.call_id
 
 
 async def execute(run: Run, prepared: Prepared) -> None:
@@ -40,11 +27,11 @@ async def execute(run: Run, prepared: Prepared) -> None:
         if prepared.tool.is_async:
             await _start(run, prepared)
             return
-        if run.blocking.busy:
+        if run.kit.blocking.busy:
             await run.journal.commit()
         async with contextlib.AsyncExitStack() as thread:
             with run.control.cut_by_any_stop():
-                await thread.enter_async_context(run.blocking.reserve())
+                await thread.enter_async_context(run.kit.blocking.reserve())
             await _start(run, prepared)
 
 
@@ -55,15 +42,19 @@ async def _start(run: Run, prepared: Prepared) -> None:
     if run.overdue and (late := [c for c in run.overdue if c.is_in_the_way_of(tool)]):
         run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late[0].tool.name), is_error=True))
         return
-    context = run.context
-    if tool.parameters.contexts:
-        context = dataclasses.replace(context, call_id=call_id, idempotency_key=prepared.state.key)
+    context = prepared.context(run) if tool.parameters.contexts else run.context
     call = tool.parameters.bind(tool.function, prepared.arguments, context)
     call = call if tool.is_async else ThreadedCall(tool, call)
     run.journal.add(CallStarted(call_id, tool.idempotent))
     await run.journal.commit()
-    wait = run.control.cut_unless_pausing(tool.timeout)
-    _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
+    wait = (
+        anyio.CancelScope() if tool.stops_with_run else run.control.cut_unless_pausing(tool.timeout)
+    )
+    if run.hooks.around_tool:
+        inside = wrapped(run, prepared, functools.partial(invoke, run, call, tool.is_async))
+        _record(run, prepared, await call_user_code(run, inside, True, wait))
+    else:
+        _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
     if isinstance(call, ThreadedCall) and call.is_running:
         run.overdue = [call, *(other for other in run.overdue if other.is_running)]
 
@@ -79,7 +70,10 @@ def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
             CallEnded(prepared.call_id, bounded(text), is_error, in_doubt, media), error
         )
 
-    if isinstance(error, ToolError):
+    if isinstance(error, Suspended):  # The call stays open, and so the run pauses.
+        if error.__cause__:
+            raise error.__cause__
+    elif isinstance(error, ToolError):
         end(str(error))
     elif error is not None:
         log.error("Tool %r of run %r raised", tool.name, run.state.run_id, exc_info=error)

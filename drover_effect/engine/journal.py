@@ -52,6 +52,15 @@ class Journal:
             for event in events:
                 self._publish(event)
 
+    def show_to(self, observer: Callable[[Event], None]) -> None:
+        publish = self._publish
+
+        def both(event: Event) -> None:
+            publish(event)
+            observer(event)
+
+        self._publish = both
+
     def carry(self, records: list[Record]) -> None:
         """Write these too. They are in the state already, and are no news to readers."""
         self._records += records

@@ -1,16 +1,26 @@
 """The first step of a new run."""
 
 import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.messages import Message, UserMessage
+from drover_effect.domain.quota import Quota
 from drover_effect.domain.records import RunStarted, Setup
+from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.text import well_formed
 from drover_effect.engine.costs import require_prices
+from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Run
 from drover_effect.engine.tool_results import without_secrets
 from drover_effect.engine.user_code import call_user_code
+from drover_effect.plugins.hooks import Hooks
+from drover_effect.ports.model import ModelRequest
+from drover_effect.tools.context import RunContext
 from drover_effect.tools.introspection import is_async
+from drover_effect.tools.tool import Tool
+from drover_effect.tools.toolbox import require_tool_choice
 
 
 async def begin(run: Run, input: UserMessage, history: list[Message]) -> None:
@@ -27,7 +37,7 @@ async def begin(run: Run, input: UserMessage, history: list[Message]) -> None:
                 prompt,
                 history,
                 {**context.meta},
-                setup(run),
+                setup_of(run.spec, context, run.hooks),
                 input.media,
             )
         )
@@ -41,21 +51,41 @@ async def never_begin(run: Run) -> None:
 
 async def require_workable(run: Run) -> None:
     """Refuse now what would otherwise fail in the middle of the run."""
-    for tool in run.spec.derived.tools.values():
-        if tool.needs_approval and not (run.journal.is_stored or run.on_approval):
+    for route in run.routes:
+        require_tool_choice(route.settings, run.tools)
+    await require_usable(run, run.tools.values(), run.routes, run.spec.quota)
+    for backup in run.routes[1:]:  # Or a bad setting would show only in an outage.
+        if check := getattr(backup.model, "check", None):
+            check(ModelRequest("", [], run.definitions, settings=backup.settings))
+
+
+async def require_usable(
+    run: Run, tools: Iterable[Tool[Any, Any]], routes: Sequence[Route], quota: Quota
+) -> None:
+    """The same, for what is this run's or a subagent's."""
+    for tool in tools:
+        if tool.needs_approval and not (run.journal.is_stored or run.kit.on_approval):
             raise ConfigError(
                 f"Tool {tool.name!r} needs approval, and nobody can give it. "
                 "Pass on_approval= to decide at once, or storage= to pause."
             )
         for service in tool.parameters.services.values():
             run.context.services[service]
-    await require_prices(run)
+        if tool.precondition:
+            tool.precondition(run.context)
+    if run.meter.counts_cost or quota.max_cost_usd:
+        await require_prices(run, routes)
 
 
-def setup(run: Run) -> Setup:
-    """What a resume must find unchanged. Only a stored run can be resumed."""
-    spec = run.spec.derived.fingerprint if run.journal.is_stored else {}
-    return Setup(spec, str(run.context.cwd), sorted(run.context.env))
+def setup_of(spec: AgentSpec[Any, Any], context: RunContext, hooks: Hooks) -> Setup:
+    """What a resume must find unchanged. Only a run with a conversation is stored and resumed."""
+    return Setup(
+        spec.derived.fingerprint if context.conversation_id else {},
+        str(context.cwd),
+        sorted(context.env),
+        context.sandbox.kind,
+        [plugin.name for plugin in hooks.plugins],
+    )
 
 
 async def system_prompt(run: Run) -> str | None:

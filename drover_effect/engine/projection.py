@@ -33,6 +33,14 @@ def project(record: r.Record, state: RunState) -> list[e.Event]:
             return [e.ApprovalRequested(call_id, call.name, call.input, **at)]
         case r.ModelRetried(attempt, reason, delay):
             return [e.ModelRetry(attempt, reason, delay, **at)]
+        case r.SubagentStarted(call_id, run_id, agent_id):
+            return [e.SubagentStart(call_id, run_id, agent_id, **at)]
+        case r.SubagentEnded(call_id, status):
+            child = state.children[call_id]
+            return [e.SubagentEnd(call_id, child.run_id, child.agent_id, status, **at)]
+        case r.Compacted(summary, _, tokens, usage, model):
+            events = [e.UsageReport(usage, model, **at)] if model else []
+            return [*events, e.CompactionReport(summary, tokens, **at)] if summary else events
         case r.OutputRejected(reason):
             return [e.OutputRetry(reason, **at)]
         case r.RunStarted():

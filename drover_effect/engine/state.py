@@ -1,6 +1,7 @@
 """A run's state: a fold over its records."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from drover_effect.domain import records as r
@@ -26,6 +27,7 @@ class CallState:
     """
 
     call: ToolCall
+    as_written: ToolCall  # Before any plugin changed it.
     phase: Phase = "waiting"
     verdict: r.Verdict | None = None  # The last decision on it.
     started: r.CallStarted | None = None  # Its last start, unless someone has since said to rerun.
@@ -40,8 +42,20 @@ class CallState:
 
 
 @dataclass(slots=True)
+class Child:
+    """A subagent, as far as its parent's log tells."""
+
+    run_id: str
+    agent_id: str
+    has_settled: bool = False
+    pending: list[PendingCall] = field(default_factory=list)
+    turns: int = 0
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(slots=True)
 class RunState:
-    """All that the next step depends on. Only `apply` changes it."""
+    """All that the next step depends on. It changes only as logs say."""
 
     run_id: str
     messages: list[Message] = field(default_factory=list)
@@ -55,6 +69,11 @@ class RunState:
     answered: bool = False  # That response has no calls, and has not been judged yet.
     calls: dict[str, CallState] = field(default_factory=dict)  # Its calls, until all have ended.
     in_doubt: dict[str, ToolCall] = field(default_factory=dict)
+    children: dict[str, Child] = field(default_factory=dict)  # By the id of the call.
+    counted: tuple[int, int] = (0, 0)  # So many messages took so many tokens, said the provider.
+    compactions_in_a_row: int = 0
+    compaction_failed_at: int = 0  # Tokens.
+    forgets: bool = True  # A summary replaces messages, as it does for the model.
     seconds: float = 0.0
     clock: float | None = None  # The time of the last record, while an attempt is open.
     end: r.RunEnded | None = None
@@ -85,6 +104,18 @@ class RunState:
                 call.phase, call.verdict, call.started = "waiting", record.verdict, None
                 if record.verdict == "failed":  # Only this says that there was no effect.
                     self.in_doubt.pop(call.key, None)
+            case r.CallChanged():
+                call = self.calls[record.call_id]
+                call.call = replace(call.call, arguments=record.arguments)
+            case r.SubagentStarted():
+                child = Child(record.run_id, record.agent_id)
+                self.children.setdefault(record.call_id, child).pending = []
+            case r.SubagentEnded():
+                child = self.children[record.call_id]
+                child.has_settled, child.pending = record.status != "paused", record.pending
+                child.turns, child.usage = record.turns, record.usage
+            case r.Compacted():
+                self._compacted(record)
             case r.OutputRejected():
                 self.messages.append(UserMessage(record.reason))
                 self.rejections += 1
@@ -109,9 +140,20 @@ class RunState:
         self.turns += 1
         self.usage += record.usage
         self.response = record
-        self.calls = {call.call_id: CallState(call) for call in record.message.calls}
+        self.calls = {call.call_id: CallState(call, call) for call in record.message.calls}
         self._open_calls = len(self.calls)
         self.answered = not self.calls
+        self.compactions_in_a_row = 0
+        if tokens := record.usage.total_tokens:
+            self.counted = len(self.messages), tokens
+
+    def _compacted(self, record: r.Compacted) -> None:
+        self.usage += record.usage
+        self.compaction_failed_at = record.tokens if record.summary is None else 0
+        if record.summary is not None and self.forgets:
+            self.messages[: len(self.messages) - record.kept] = [UserMessage(record.summary)]
+            self.compactions_in_a_row += 1
+            self.counted = 0, 0
 
     def _call_ended(self, record: r.CallEnded) -> None:
         state = self.calls[record.call_id]
@@ -131,14 +173,37 @@ class RunState:
 
     @property
     def pending(self) -> list[PendingCall]:
-        return [
-            PendingCall(call_id, state.phase, state.call.name, state.call.input)
-            for call_id, state in self.calls.items()
-            if state.phase == "approval" or state.phase == "unknown_outcome"
-        ]
+        """In call order, those of subagents included."""
+        pending = []
+        for call_id, state in self.calls.items():
+            if state.phase == "approval" or state.phase == "unknown_outcome":
+                name, input = state.call.name, state.call.input
+                pending.append(PendingCall(call_id, state.phase, name, input, self.run_id))
+            elif state.phase != "ended" and call_id in self.children:
+                pending += self.children[call_id].pending
+        return pending
+
+    def take_pending_from(self, paused: Sequence["RunState"]) -> None:
+        """These are the subagents that are paused now, by their own logs."""
+        pending = {state.run_id: state.pending for state in paused}
+        for child in self.children.values():
+            child.pending = pending.get(child.run_id, [])
+
+    def spent(self) -> tuple[int, Usage]:
+        """The turns and usage of the run and its subagents."""
+        children = self.children.values()
+        turns = self.turns + sum(child.turns for child in children)
+        return turns, sum((child.usage for child in children), self.usage)
+
+    def for_next_run(self) -> list[Message]:
+        """Input that only ever met with an error stays out, or it could fail every later run."""
+        if self.end and self.end.status == "error" and not self.turns:
+            return self.messages[:-1]
+        return self.messages
 
     def result(self, end: r.RunEnded, output: Any = None) -> RunResult[Any]:
         """The run as it stands, with this ending."""
+        turns, usage = self.spent()
         return RunResult(
             run_id=self.run_id,
             status=end.status,
@@ -146,7 +211,7 @@ class RunState:
             final_text=self.response.message.text if self.response else "",
             error=end.error,
             pending=self.pending if end.status == "paused" else [],
-            turns=self.turns,
-            usage=self.usage,
+            turns=turns,
+            usage=usage,
             messages=self.messages + self._results(),
         )

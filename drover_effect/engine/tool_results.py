@@ -12,16 +12,33 @@ _SHORTEST_SECRET = 8  # Hiding values such as "1" or "true" would garble every r
 
 
 def rendered(value: Any) -> tuple[str, tuple[Media, ...]]:
-    """The text and the media of a value. `Media` counts alone, or as an item of a list."""
+    """The text and the media of a value. `Media` counts alone, and inside lists and dicts."""
     if type(value) is str:
         return value, ()
+    if not isinstance(value, Media) and '"media_type":' not in (text := _text(value)):
+        return text, ()
+    media: list[Media] = []
     items = value if isinstance(value, list | tuple) else [value]
-    if not (media := tuple(item for item in items if isinstance(item, Media))):
-        return _text(value), ()
-    rest = [_text(item) for item in items if not isinstance(item, Media)]
+    if any(isinstance(item, Media) for item in items):
+        rest = [(item, _without_media(item, media)) for item in items]
+        text = "\n".join(_text(kept) for item, kept in rest if not isinstance(item, Media))
+    else:
+        text = _text(_without_media(value, media))
     if len(media) > limits.MEDIA_ITEMS:
-        rest.append(f"[Cut: these are the first {limits.MEDIA_ITEMS} of {len(media)} files.]")
-    return "\n".join(rest) or "The result is attached.", media[: limits.MEDIA_ITEMS]
+        text += f"\n[Cut: these are the first {limits.MEDIA_ITEMS} of {len(media)} files.]"
+    return text or "The result is attached.", tuple(media[: limits.MEDIA_ITEMS])
+
+
+def _without_media(value: Any, found: list[Media]) -> Any:
+    match value:
+        case Media():
+            found.append(value)
+            return f"[attachment {len(found)}]"
+        case dict():
+            return {key: _without_media(item, found) for key, item in value.items()}
+        case list() | tuple():
+            return [_without_media(item, found) for item in value]
+    return value
 
 
 def _text(value: Any) -> str:

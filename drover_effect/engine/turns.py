@@ -1,51 +1,47 @@
-"""Asking the model, and asking again when waiting can help."""
+"""One turn: what the model is asked, and the record of its response."""
 
 import dataclasses
+from functools import partial
 
-import anyio
-
-from drover_effect.domain.errors import ConfigError, ModelError
 from drover_effect.domain.messages import AssistantMessage, Part, ToolCall
 from drover_effect.domain.names import mint
-from drover_effect.domain.records import ModelResponded, ModelRetried, TurnStarted
+from drover_effect.domain.records import ModelResponded, TurnStarted
 from drover_effect.domain.settings import ModelSettings
 from drover_effect.domain.text import well_formed, well_formed_json
-from drover_effect.engine.costs import unknown_cost, with_cost
-from drover_effect.engine.routes import Fallback, Route
+from drover_effect.engine.asking import ask
+from drover_effect.engine.compacting import compact, is_due
+from drover_effect.engine.costs import unknown_cost
+from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
 from drover_effect.ports.model import ModelRequest, ModelResponse
 
 
 async def take_turn(run: Run) -> None:
-    """Record one response, unless a stop cuts the request short."""
-    run.journal.add(TurnStarted())
-    fallback = Fallback(run.routes)
-    while True:
-        await run.journal.commit()
-        try:
-            with run.control.cut_by_any_stop() as scope:
-                if fallback.delay:
-                    await anyio.sleep(fallback.delay)
-                if not scope.cancel_called:
-                    _record(run, fallback.route, await _ask(run, fallback.route))
-            return
-        except ModelError as error:
-            if run.control.stop:
-                return
-            fallback.move_on(error)
-            run.journal.add(ModelRetried(fallback.failures, str(error), fallback.delay))
+    """Record one response, unless a stop cuts the request short, or compaction comes first."""
+    run.meter.spend(1)  # Now, so that subagents side by side cannot each take the last turn.
+    answer = None
+    try:
+        if not (is_due(run) and await compact(run)):
+            run.journal.add(TurnStarted())
+            answer = await ask(run, partial(_request, run), run.journal, partial(compact, run))
+    finally:
+        if answer is None:
+            run.meter.spend(-1)
+    if answer:
+        _record(run, *answer)
 
 
 def _request(run: Run, settings: ModelSettings) -> ModelRequest:
-    state, derived = run.state, run.spec.derived
-    prompt, tools, output = state.system_prompt, derived.definitions, derived.output
+    state, tools, output = run.state, run.definitions, run.spec.derived.output
+    prompt = state.system_prompt
+    if run.instructions:
+        prompt = f"{prompt}\n\n{run.instructions}".lstrip()
     has_called = state.turns > state.rejections
     if has_called and settings.tool_choice not in (None, "auto", "none"):
         settings = dataclasses.replace(settings, tool_choice=None)
     if output is None:
         return ModelRequest(prompt, state.messages, tools, None, False, settings, run.memo)
-    prompt = f"{prompt}\n\n{output.instructions}".lstrip()
     may_call = tools and settings.tool_choice != "none"
     force = not may_call or _needs_no_more_calls(state, run.spec.output_retries)
     return ModelRequest(prompt, state.messages, tools, output.schema, force, settings, run.memo)
@@ -61,22 +57,11 @@ def _needs_no_more_calls(state: RunState, retries: int) -> bool:
     return state.rejections >= retries or (has_called and answered_in_prose)
 
 
-async def _ask(run: Run, route: Route) -> ModelResponse:
-    try:
-        return await route.model.respond(_request(run, route.settings), run.journal)
-    except (ModelError, ConfigError):
-        raise
-    except (Exception, SystemExit) as error:
-        name = type(error).__name__
-        raise ModelError(f"{route.model.name} raised {name}. See the 'drover' logger.") from error
-
-
 def _record(run: Run, route: Route, response: ModelResponse) -> None:
     message = AssistantMessage(tuple(map(_accepted, response.parts)), route.model.name)
-    usage = with_cost(response.usage, route)
-    run.journal.add(ModelResponded(message, response.stop, usage))
-    if run.spec.quota.max_cost_usd and usage.cost_usd is None:
-        raise unknown_cost(route.model.name)
+    run.journal.add(ModelResponded(message, response.stop, response.usage))
+    if run.meter.counts_cost and response.usage.cost_usd is None:
+        raise unknown_cost(route.model.name, was_counted=bool(response.usage.total_tokens))
 
 
 def _accepted(part: Part) -> Part:

@@ -21,6 +21,11 @@ class Outcome:
     error: BaseException | None = None
 
 
+async def invoke(run: Run, function: Callable[[], Any], is_async: bool) -> Any:
+    value = function() if is_async else await run.kit.blocking.run(function)
+    return await value if inspect.isawaitable(value) else value
+
+
 async def call_user_code(
     run: Run,
     function: Callable[[], Any],
@@ -32,8 +37,7 @@ async def call_user_code(
 
     async def job() -> None:
         try:
-            value = function() if is_async else await run.blocking.run(function)
-            outcome.value = await value if inspect.isawaitable(value) else value
+            outcome.value = await invoke(run, function, is_async)
             outcome.finished = True
         except BaseException as error:
             # Even SystemExit, or a CancelledError of its own making, is only its own failure.
@@ -42,5 +46,5 @@ async def call_user_code(
 
     with wait as scope:
         if not scope.cancel_called:
-            await run.tasks.run_all([job])
+            await run.kit.tasks.run_all([job])
     return outcome

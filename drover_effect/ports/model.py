@@ -60,7 +60,8 @@ class Model(Protocol):
     """A language model. One instance may serve many runs at once, on any event loop.
 
     It may also have a method `price(usage: Usage) -> float | None`: the cost in US dollars, or
-    `None` if that is unknown.
+    `None` if that is unknown. And it may have `context_window`, the most tokens of input, and
+    `check(request)`, which raises the `ConfigError` that `respond` would.
     """
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 from drover_effect.layers import Context
+from drover_effect.ports.sandbox import Sandbox
 
 T = TypeVar("T")
 
@@ -23,6 +24,8 @@ class RunContext:
         meta: The run's `meta`.
         env: The run's `env`.
         services: The run's `services`, by type: `context.services[Database]`.
+        sandbox: Where file and shell tools do their work.
+        off_limits: Files that no tool may open, such as the storage's.
         call_id: The call under way. It is empty in a `system_prompt` function.
         idempotency_key: Unique to this call, and the same each time that it runs. Pass it to
             payment APIs. A repeat of a call whose effect is in doubt has that call's key.
@@ -35,5 +38,7 @@ class RunContext:
     cwd: Path
     env: Mapping[str, str] = field(repr=False)
     services: Context
+    sandbox: Sandbox
+    off_limits: tuple[str, ...] = ()
     call_id: str = ""
     idempotency_key: str = ""

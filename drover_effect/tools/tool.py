@@ -11,6 +11,7 @@ from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.quota import require_positive
 from drover_effect.domain.schemas import Schema
+from drover_effect.tools.context import RunContext
 from drover_effect.tools.docstrings import describe
 from drover_effect.tools.introspection import Unwrapped
 from drover_effect.tools.parameters import (
@@ -35,6 +36,7 @@ class ToolFlags(TypedDict, total=False):
     needs_approval: bool | Predicate
     sequential: bool
     timeout: float | None
+    precondition: Callable[[RunContext], None] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Tool(Generic[P, R]):
             name, or all as one dict. Unless it returns `False`, the call needs approval.
         sequential: A call runs alone: after the calls before it, and before those after it.
         timeout: Seconds after which a call is cancelled.
+        precondition: Given the run's context before its first request. It raises `ConfigError`
+            if the tool cannot work there.
     """
 
     function: Callable[P, R] = field(repr=False)  # A partial's repr shows what it binds.
@@ -56,7 +60,9 @@ class Tool(Generic[P, R]):
     needs_approval: bool | Predicate = False
     sequential: bool = False
     timeout: float | None = None
+    precondition: Callable[[RunContext], None] | None = field(default=None, repr=False)
     json_schema: Schema | None = field(default=None, repr=False)
+    stops_with_run: bool = field(default=False, repr=False)  # By itself, so it is never cancelled.
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):

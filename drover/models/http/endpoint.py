@@ -20,6 +20,8 @@ class Endpoint:
 def endpoint(base_url: str, path: str) -> Endpoint:
     """`path` under `base_url`, which keeps any query that it has."""
     base, _, query = base_url.partition("?")
+    if path.startswith("/v"):  # The base may already end in the version.
+        base = base.rstrip("/").removesuffix("/" + path.split("/")[1])
     joiner = "&" if "?" in path else "?"
     try:
         url = httpx.URL(base.rstrip("/") + path + (joiner + query if query else ""))

@@ -23,6 +23,12 @@ _CALLERS_FAULT = re.compile(
     r"|residency",
     re.IGNORECASE,
 )
+_OVERFLOW = re.compile(
+    r"context[_ ](length|window|size|limit)|prompt is too long|input is too long|too many tokens"
+    r"|maximum (prompt length|number of tokens)|reduce the length of the messages"
+    r"|request_too_large",
+    re.IGNORECASE,
+)
 _ADVICE = {
     401: "Check the API key.",
     402: "Check the account's credit.",
@@ -80,6 +86,11 @@ def unreachable(error: Exception, origin: str, idle_timeout: float) -> ModelErro
         f"The connection to {origin} failed: {_sentence(said)}",
         retryable=not any(isinstance(cause, hopeless) for cause in causes),
     )
+
+
+def is_overflow(said: str, error: ModelError) -> bool:
+    """Whether the provider says that the request is too long. A rate limit may speak of tokens."""
+    return bool(_OVERFLOW.search(said)) and error.retry_after is None and "HTTP 429" not in said
 
 
 def request_id(headers: httpx.Headers) -> str | None:

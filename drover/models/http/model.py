@@ -11,10 +11,12 @@ from drover.models.concurrency_limits import gate_for
 from drover.models.http.connecting import TransportName, chosen_transport
 from drover.models.http.encoder import Encoder
 from drover.models.http.endpoint import endpoint
+from drover.models.http.failures import is_overflow
 from drover.models.http.sending import Headers, Sender
 from drover.models.http.streaming import Decoder
 from drover.models.prices import listed_price
 from drover.models.provider import Provider
+from drover.models.windows import context_window
 from drover_effect import ConfigError, Deltas, ModelError, ModelRequest, ModelResponse, Usage
 
 _SHORTEST_SECRET = 6  # Placeholders such as "x" or "none" also occur in ordinary words.
@@ -86,8 +88,20 @@ class HttpModel(ABC):
         except ModelError as error:
             said = _without(str(error), [self._key, *(extra or {}).values()])
             raise ModelError(
-                f"{self.name}: {said}", retryable=error.retryable, retry_after=error.retry_after
+                f"{self.name}: {said}",
+                retryable=error.retryable,
+                retry_after=error.retry_after,
+                context_exceeded=is_overflow(said, error),
             ) from None
+
+    @property
+    def context_window(self) -> int | None:
+        """The most tokens of input, if drover knows it."""
+        return context_window(self.model)
+
+    def check(self, request: ModelRequest) -> None:
+        """Raise the `ConfigError` that a request with these settings would."""
+        self.encoder().encode(request)
 
     def price(self, usage: Usage) -> float | None:
         """The cost in US dollars by the provider's list, or `None` if that is unknown."""

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from drover.storage.sql.database import Sql
-from drover.storage.sql.snapshots import KEY_OF, Snapshots
+from drover.storage.sql.snapshots import AT_TOP, KEY_OF, Snapshots
 from drover.storage.sql.store import held_by
 from drover.storage.sql.writes import Writes, append, ready_next, take_claim
 from drover_effect import (
@@ -51,8 +51,12 @@ class SqlLedger:
     async def claim_next(self, lease: float | None = None) -> Claim | None:
         async def claim_next(sql: Sql) -> Claim | None:
             runs = Snapshots(sql, self._owners)
-            ready = await runs.where("r.status = 'queued' ORDER BY r.sequence LIMIT 1")
-            claimed = await runs.where("r.status = 'running' AND r.payload IS NOT NULL")
+            ready = await runs.where(
+                f"{AT_TOP} AND r.status = 'queued' ORDER BY r.sequence LIMIT 1"
+            )
+            claimed = await runs.where(
+                f"{AT_TOP} AND r.status = 'running' AND r.payload IS NOT NULL"
+            )
             ready += [lapsed for lapsed in claimed if lapsed.run.status == "queued"]
             if not ready:
                 return None
@@ -147,7 +151,8 @@ class SqlLedger:
 
     async def intents(self) -> dict[str, Intent]:
         statement = (
-            "SELECT run_id, intent FROM runs WHERE status = 'running' AND intent IS NOT NULL"
+            f"SELECT run_id, intent FROM runs r WHERE {AT_TOP} AND status = 'running' "
+            "AND intent IS NOT NULL"
         )
         rows = await self._database.read(lambda sql: sql.all(statement))
         return {row[0]: row[1] for row in rows}
@@ -186,9 +191,9 @@ async def _insert(sql: Sql, submission: Submission, status: str) -> None:
     )
     await sql.all(
         f"""INSERT INTO runs (run_id, conversation, agent_id, status, payload, epoch,
-        created_at, updated_at) VALUES (?, {KEY_OF}, ?, ?, ?, 0, ?, ?)""",
+        created_at, updated_at, parent_run_id) VALUES (?, {KEY_OF}, ?, ?, ?, 0, ?, ?, ?)""",
         *(submission.run_id, conversation_id, submission.agent_id, status, submission.payload),
-        *(now, now),
+        *(now, now, submission.parent_run_id),
     )
 
 

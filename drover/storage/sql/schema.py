@@ -26,8 +26,10 @@ def tables(*, key: str, blob: str) -> list[str]:
             first_position BIGINT,
             last_position BIGINT,
             created_at DOUBLE PRECISION NOT NULL,
-            updated_at DOUBLE PRECISION NOT NULL)""",
-        "CREATE INDEX runs_by_status ON runs (status, sequence)",
+            updated_at DOUBLE PRECISION NOT NULL,
+            parent_run_id TEXT)""",
+        "CREATE INDEX runs_by_status ON runs (status, sequence) WHERE parent_run_id IS NULL",
+        "CREATE INDEX runs_by_parent ON runs (parent_run_id, sequence)",
         "CREATE INDEX runs_by_conversation ON runs (conversation, status, sequence)",
         f"""CREATE TABLE entries (
             conversation BIGINT NOT NULL,

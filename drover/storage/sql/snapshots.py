@@ -8,11 +8,12 @@ from drover.storage.sql.owners import Owners
 from drover_effect import RunStatus, RunSummary, Snapshot
 
 KEY_OF = "(SELECT key FROM conversations WHERE conversation_id = ?)"
+AT_TOP = "r.parent_run_id IS NULL"
 
 _SELECT = """
     SELECT r.sequence, r.status, c.token, c.lease_until, r.payload, r.run_id, c.conversation_id,
-        r.agent_id, r.created_at, r.updated_at, r.intent, r.epoch, r.first_position,
-        CASE WHEN r.status = 'running' THEN c.position ELSE r.last_position END
+        r.agent_id, r.created_at, r.updated_at, r.parent_run_id, r.intent, r.epoch,
+        r.first_position, CASE WHEN r.status = 'running' THEN c.position ELSE r.last_position END
     FROM runs r JOIN conversations c ON c.key = r.conversation
 """
 _STORED_AS: dict[str, tuple[str, ...]] = {
@@ -50,7 +51,7 @@ class Snapshots:
         before = _NEWEST if before is None else before
         if statuses is None and conversation_id is None:
             return await self.where(
-                "r.sequence < ? ORDER BY r.sequence DESC LIMIT ?", before, limit
+                f"{AT_TOP} AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?", before, limit
             )
         wanted = _EVERY if statuses is None else statuses
         found: dict[int, Snapshot] = {}
@@ -69,7 +70,9 @@ class Snapshots:
         limit: int,
     ) -> list[Snapshot]:
         within, key = (
-            (f"r.conversation = {KEY_OF} AND", [conversation_id]) if conversation_id else ("", [])
+            (f"r.conversation = {KEY_OF} AND", [conversation_id])
+            if conversation_id
+            else (f"{AT_TOP} AND", [])
         )
         condition = f"{within} r.status = ? AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?"
         found: list[Snapshot] = []
@@ -83,17 +86,17 @@ class Snapshots:
 
     async def _snapshot(self, row: Row) -> Snapshot | None:
         status: Any
-        sequence, status, token, lease_until, payload, *summary = row[:10]
+        sequence, status, token, lease_until, payload, *summary = row[:11]
         if status == "running" and not await self._holds(token, lease_until):
             # The owner may have finished, and let go, since the row was read.
             again = await self._sql.all(f"{_SELECT} WHERE r.sequence = ?", sequence)
             if not again or again[0] != row:
                 return await self._snapshot(again[0]) if again else None
             status = "paused" if payload is None else "queued"
-        run_id, conversation_id, agent_id, created_at, updated_at = summary
+        run_id, conversation_id, agent_id, created_at, updated_at, parent = summary
         status = "queued" if status == "waiting" else status
-        run = RunSummary(run_id, conversation_id, agent_id, status, created_at, updated_at)
-        intent, epoch, first, last = row[10:]
+        run = RunSummary(run_id, conversation_id, agent_id, status, created_at, updated_at, parent)
+        intent, epoch, first, last = row[11:]
         if last is None or last < first:  # Its first entry has a place, and is not there yet.
             first = last = None
         return Snapshot(run, sequence, payload, intent, epoch, first, last)

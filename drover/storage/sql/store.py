@@ -78,10 +78,7 @@ class SqlStore:
                 holders = await runs.scan(["paused"], conversation_id, None, 1)
             for holder in holders:
                 raise held_by(holder)
-            for table in ("entries", "checkpoints", "runs"):
-                await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
-            statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"
-            return bool(await sql.all(statement, conversation_id))
+            return await _erase(sql, conversation_id)
 
         return await self._database.write(delete)
 
@@ -91,6 +88,21 @@ class SqlStore:
     async def _entries(self, statement: str, *parameters: object) -> list[Entry]:
         rows = await self._rows(statement, *parameters)
         return [Entry(Tail(position, digest), body) for position, digest, body in rows]
+
+
+async def _erase(sql: Sql, conversation_id: str) -> bool:
+    """A conversation, and those of its subagents."""
+    for (below,) in await sql.all(
+        f"""SELECT c.conversation_id FROM runs parent
+        JOIN runs child ON child.parent_run_id = parent.run_id
+        JOIN conversations c ON c.key = child.conversation WHERE parent.conversation = {KEY_OF}""",
+        conversation_id,
+    ):
+        await _erase(sql, below)
+    for table in ("entries", "checkpoints", "runs"):
+        await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
+    statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"
+    return bool(await sql.all(statement, conversation_id))
 
 
 def held_by(holder: Snapshot) -> ConversationBusyError:

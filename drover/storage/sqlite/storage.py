@@ -44,6 +44,7 @@ class SqliteStorage(Storage):
                 f"busy_timeout must be 0 to {_LONGEST_WAIT:,} seconds, not {busy_timeout!r:.100}."
             )
         self.path = os.path.realpath(os.path.expanduser(name))
+        self.files = tuple(self.path + end for end in ("", "-wal", "-shm", "-journal", "-owners"))
         self._file = _File(self.path, busy_timeout)
         owners = FileOwners(self.path)
         # The ports may outlive this object. `owners` lasts exactly as long as they do.

@@ -1,0 +1,1 @@
+"""Sandboxes: where tools read, write and run commands."""

@@ -1,0 +1,7 @@
+"""The default sandbox."""
+
+
+class FileSandbox:
+    """Files under the run's `cwd`, and no shell."""
+
+    kind = "files"

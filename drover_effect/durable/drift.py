@@ -1,0 +1,37 @@
+"""What has changed since a run, or one of its subagents, began."""
+
+from drover_effect.domain.records import Setup
+from drover_effect.durable.reopening import Reopened
+from drover_effect.engine.opening import setup_of
+from drover_effect.engine.run import Run
+from drover_effect.plugins.hooks import Hooks
+
+
+def drift(stored: Setup, current: Setup) -> list[str]:
+    found = _in_spec(stored, current)
+    for name in ("cwd", "sandbox"):
+        if (before := getattr(stored, name)) != (now := getattr(current, name)):
+            found.append(f"{name} was {before!r}, and is {now!r}")
+    return found + [f"env lacks {name!r}" for name in stored.env if name not in current.env]
+
+
+def drift_below(run: Run, parent: Reopened, hooks: Hooks) -> list[str]:
+    """Found before anything is written, so that a refused resume changes nothing."""
+    found = []
+    for child in parent.children:
+        assert child.state.start and child.state.setup
+        name = f"subagent {child.state.start.agent_id!r}"
+        if spec := run.kit.agents.get(child.state.start.agent_id):
+            own = hooks.and_those_of(spec.plugins)
+            changes = _in_spec(child.state.setup, setup_of(spec, run.context, own))
+            found += [f"{name}: {change}" for change in changes] + drift_below(run, child, own)
+    return list(dict.fromkeys(found))
+
+
+def _in_spec(stored: Setup, current: Setup) -> list[str]:
+    before, now = stored.spec, current.spec
+    return [
+        f"{part} was {'added' if part not in before else 'changed' if part in now else 'removed'}"
+        for part in sorted(before.keys() | now.keys())
+        if before.get(part) != now.get(part)
+    ] + [f"plugin {name!r} is missing" for name in stored.plugins if name not in current.plugins]

@@ -1,0 +1,1 @@
+"""Giving a run what its spec names: its plugins' tools, subagents, skills and MCP servers."""

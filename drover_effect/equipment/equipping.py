@@ -1,0 +1,95 @@
+"""Gathering a run's tools, before its first step."""
+
+import functools
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.results import RunResult
+from drover_effect.domain.spec import AgentSpec
+from drover_effect.durable.reopening import paused_children
+from drover_effect.durable.stored_log import storage_faults
+from drover_effect.engine.attempt import Opening, attempt
+from drover_effect.engine.opening import never_begin, require_usable
+from drover_effect.engine.run import Run
+from drover_effect.engine.user_code import call_user_code
+from drover_effect.equipment.subagents import task_tool
+from drover_effect.ports.supplier import Supplier, Supply
+from drover_effect.tools.toolbox import definition_of, tools_by_name
+
+
+async def perform(run: Run, open_run: Opening) -> RunResult[Any]:
+    """Equip a run, and make an attempt at it. Never raises."""
+    spec = run.spec
+    if run.kit.log:
+        run.before_settling = functools.partial(_cancel_children, run)
+    if not (spec.subagents or spec.skills or spec.mcp_servers or run.hooks.plugins):
+        return await attempt(run, open_run)
+
+    async def equip_and_open(run: Run) -> None:
+        equip = functools.partial(_equip, run)
+        outcome = await call_user_code(run, equip, True, run.control.cut_unless_pausing())
+        if isinstance(error := outcome.error, ConfigError):
+            raise error
+        if error is not None:
+            message = f"A registry, runtime or plugin raised {type(error).__name__}."
+            raise ConfigError(f"{message} See the 'drover' logger.") from error
+        await (open_run if outcome.finished else never_begin)(run)
+
+    return await attempt(run, equip_and_open)
+
+
+async def _equip(run: Run) -> None:
+    spec, kit = run.spec, run.kit
+    _require_suppliers(run, spec)
+    if not run.depth:
+        await _resolve_subagents(run, spec)
+    added = [item for plugin in run.hooks.plugins for item in plugin.tools]
+    if spec.subagents:
+        added.append(task_tool(run, perform))
+    tools, instructions = tools_by_name([*run.tools.values(), *added]), []
+    for supplier, names in ((kit.skills, spec.skills), (kit.mcp_runtime, spec.mcp_servers)):
+        supply = await _supply(supplier, names, list(tools))
+        tools = tools_by_name([*tools.values(), *supply.tools]) if supply.tools else tools
+        instructions.append(supply.instructions)
+    run.tools, run.definitions = tools, tuple(map(definition_of, tools.values()))
+    run.instructions = "\n\n".join(filter(None, [*instructions, run.instructions]))
+
+
+async def _supply(supplier: Supplier | None, names: Sequence[str], taken: list[str]) -> Supply:
+    return await supplier.supply(names, taken) if supplier and names else Supply()
+
+
+def _require_suppliers(run: Run, spec: AgentSpec[Any, Any]) -> None:
+    options = {"subagents": "agent_registry", "skills": "skills", "mcp_servers": "mcp_runtime"}
+    for declared, option in options.items():
+        if getattr(spec, declared) and getattr(run.kit, option) is None:
+            raise ConfigError(f"Agent {spec.id!r} has {declared}, so the run needs {option}=.")
+
+
+async def _resolve_subagents(run: Run, spec: AgentSpec[Any, Any]) -> None:
+    """Every agent that the run could reach is checked now, before any has had an effect."""
+    kit = run.kit
+    for agent_id in spec.subagents:
+        if agent_id not in kit.agents and kit.agent_registry:
+            found = kit.agent_registry.resolve(agent_id)
+            child = await found if inspect.isawaitable(found) else found
+            if not isinstance(child, AgentSpec):
+                raise ConfigError(
+                    f"Agent {spec.id!r} has the subagent {agent_id!r}, which agent_registry lacks."
+                )
+            kit.agents[agent_id] = child
+            _require_suppliers(run, child)
+            await require_usable(
+                run, child.derived.tools.values(), kit.routes_for(child), child.quota
+            )
+            await _resolve_subagents(run, child)
+
+
+async def _cancel_children(run: Run) -> None:
+    """A run that settles leaves no subagent paused, since nothing could resume it."""
+    if run.kit.log and run.state.children:
+        with storage_faults():
+            for child in await paused_children(run.kit.log.ports, run.state):
+                await child.cancel()

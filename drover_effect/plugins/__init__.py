@@ -1,0 +1,1 @@
+"""Plugins: what one can do, and how the engine calls them."""

@@ -1,0 +1,105 @@
+"""`Plugin`, and the values that its hooks take and give."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from drover_effect.domain.decisions import Deny
+from drover_effect.domain.events import Event
+from drover_effect.domain.messages import Message
+from drover_effect.domain.results import RunResult
+from drover_effect.ports.model import ModelRequest, ModelResponse
+from drover_effect.tools.context import RunContext
+from drover_effect.tools.tool import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call whose arguments are valid. Changing these values does not change the call.
+
+    Attributes:
+        input: The arguments as JSON, as an approver would see them.
+        arguments: The arguments once validated, as the tool gets them. Guard on these.
+        messages: The conversation, up to the response that made this call.
+    """
+
+    context: RunContext
+    tool: Tool[Any, Any]
+    input: dict[str, Any]
+    arguments: dict[str, Any]
+    messages: Sequence[Message] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One attempt at a request to the model with this name."""
+
+    context: RunContext
+    model: str
+    request: ModelRequest
+
+
+@dataclass(frozen=True, slots=True)
+class AskApproval:
+    """The call needs approval, whatever its tool says."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Run the call with these arguments instead. They are validated, recorded, and shown."""
+
+    input: Mapping[str, Any]
+
+
+class Suspended(Exception):
+    """Passes through `around_tool` when a subagent pauses. It is no failure: let it go on."""
+
+
+class Plugin:
+    """Subclass this, and override any of its hooks. The first plugin in a list is the outermost.
+
+    One instance serves many runs at once, and their subagents. Hooks run on the run's loop.
+
+    Attributes:
+        tools: Functions or `Tool`s that it adds to each run.
+    """
+
+    tools: Sequence[Callable[..., Any]] = ()
+
+    @property
+    def name(self) -> str:
+        """Stored with a run. A resume that lacks a plugin of this name has drifted."""
+        return type(self).__name__
+
+    def on_event(self, event: Event) -> None:
+        """Observe an event. An exception is logged, and does nothing to the run."""
+
+    async def check_call(self, call: Call) -> Deny | AskApproval | Change | None:
+        """Guard a call before it is approved or started. An exception blocks the call.
+
+        An approved call that is resumed is checked again, and then only `Deny` counts.
+        """
+        return None
+
+    async def around_run(
+        self, context: RunContext, proceed: Callable[[], Awaitable[RunResult[Any]]]
+    ) -> None:
+        """Wrap an attempt. An exception before `proceed` refuses it, and nothing is stored."""
+        await proceed()
+
+    async def around_model(
+        self, call: ModelCall, proceed: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        """Wrap a request: change it or its response, or answer without `proceed`.
+
+        A `ModelError` counts as the model's. Any other exception is the run's `PluginError`.
+        """
+        return await proceed(call.request)
+
+    async def around_tool(self, call: Call, proceed: Callable[[], Awaitable[Any]]) -> Any:
+        """Wrap a call that has been cleared: change its result, or give one without `proceed`.
+
+        An exception before `proceed` blocks the call, and one after it withholds the result.
+        Only an `idempotent` tool may proceed twice.
+        """
+        return await proceed()
