@@ -58,3 +58,12 @@ def test_media_in_input_and_results_reach_the_model_after_a_resume(agent):
     asked, _, charted, taken = spec.model.requests[-1].messages
     assert asked.media == charted.media == taken.media == (PNG,)
     assert charted.content == 'Sales\n{"total":3}'
+
+
+def test_media_deeper_in_a_result_is_attached_and_not_sent_as_text(agent):
+    def shots():
+        return {"front": PNG, "others": [PNG]}
+
+    result = run_agent(agent(call("shots"), "ok", tools=[shots]), "go").result.wait()
+    assert result.messages[2].media == (PNG, PNG)
+    assert result.messages[2].content == '{"front":"[attachment 1]","others":["[attachment 2]"]}'

@@ -128,3 +128,30 @@ def test_a_gemini_server_that_ignores_streaming_is_understood(provider):
         gemini_streams.chunk({"text": "k"}, finish="STOP"),
     ]
     assert gemini_streams.run(provider, json.dumps(chunks).encode()).unwrap() == "ok"
+
+
+@every_protocol
+def test_a_schema_that_the_server_refuses_is_asked_for_in_the_prompt_alone(provider, protocol):
+    refusal = Response(b'{"error": {"message": "This schema is too complex"}}', 400)
+    provider.reply(refusal, protocol.says('{"value": 3}'))
+    spec = AgentSpec(id="a", model=protocol.model_at(provider), output_type=int)
+    assert run_agent(spec, "go").result.wait().unwrap() == 3
+    forced, plain = (json.dumps(request.json) for request in provider.requests)
+    assert len(plain) < len(forced)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "version"), [(anthropic_streams, "v1"), (gemini_streams, "v1beta")]
+)
+def test_a_base_url_may_end_in_the_version(provider, protocol, version):
+    provider.reply(protocol.says("ok"))
+    model = protocol.model_at(provider, base_url=f"{provider.url}/{version}/")
+    run_agent(AgentSpec(id="a", model=model), "go").result.wait().unwrap()
+    assert provider.requests[0].target.count("/v1") == 1
+
+
+def test_a_setting_that_only_a_backup_refuses_fails_before_any_request(provider):
+    models = [chat_streams.model_at(provider), responses_streams.model_at(provider)]
+    spec = AgentSpec(id="a", model="any", settings={"stop": ["."]})
+    result = run_agent(spec, "go", model_aliases={"any": models}).result.wait()
+    assert (result.error.tag, provider.requests) == ("ConfigError", [])

@@ -1,6 +1,5 @@
 """The model, and the two cases in which one response takes more than one request."""
 
-import re
 from dataclasses import replace
 
 from drover.models.anthropic.decoding import MessagesDecoder, Paused
@@ -19,15 +18,11 @@ from drover_effect import (
 
 _VERSION = "2023-06-01"  # The next has no temperature, and not every gateway knows it.
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
-_SCHEMA_REFUSED = re.compile(r"HTTP 400: .*(\bschema|grammar|output_config|output.format)", re.I)
 _MOST_PAUSES = 10
 
 
 class AnthropicModel(HttpModel):
-    """`anthropic:`, for when the key or the base URL is not in the environment.
-
-    The base URL has no `/v1`.
-    """
+    """`anthropic:`, for when the key or the base URL is not in the environment."""
 
     provider = Provider(
         name="anthropic",
@@ -58,25 +53,14 @@ class AnthropicModel(HttpModel):
         if betas and traits_of(self.model).binds_thinking:
             both = ModelSettings(extra_headers={"anthropic-beta": f"{betas},{_BINDING_BETA}"})
             request = replace(request, settings=both.over(request.settings))
-        response, pauses = await self._ask(request, deltas), 0
+        response, pauses = await super().respond(request, deltas), 0
         while isinstance(response, Paused):
             if (pauses := pauses + 1) > _MOST_PAUSES:
                 raise ModelError(f"{self.name}: The turn was paused {pauses} times (pause_turn).")
             so_far = AssistantMessage(tuple(response.parts), self.name)
-            rest = await self._ask(replace(request, messages=[*request.messages, so_far]), deltas)
+            rest = await super().respond(
+                replace(request, messages=[*request.messages, so_far]), deltas
+            )
             parts, usage = [*response.parts, *rest.parts], response.usage + rest.usage
             response = replace(rest, parts=parts, usage=usage)
         return response
-
-    async def _ask(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
-        """Only the server knows whether a schema is too complex. If so, the run goes without."""
-        refused = (self, "refused the schema")
-        if refused in request.memo:
-            return await super().respond(replace(request, output_schema=None), deltas)
-        try:
-            return await super().respond(request, deltas)
-        except ModelError as error:
-            if not (request.output_schema and _SCHEMA_REFUSED.search(str(error))):
-                raise
-        request.memo[refused] = True
-        return await self._ask(request, deltas)

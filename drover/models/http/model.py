@@ -1,6 +1,7 @@
 """The base of every model that is reached over HTTP."""
 
 import contextlib
+import dataclasses
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -38,6 +39,9 @@ class HttpModel(ABC):
     """
 
     provider: Provider
+    schema_refusal = re.compile(
+        r"HTTP 4(00|22): .*(\bschema|json_schema|grammar|(output|response).(config|format))", re.I
+    )
 
     def __init__(
         self,
@@ -77,6 +81,20 @@ class HttpModel(ABC):
         """A new one, for one response."""
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
+        """Only the server knows whether it can force a schema. If not, the run goes without."""
+        refused = (self, "refused the schema")
+        if request.output_schema and refused not in request.memo:
+            try:
+                return await self._send(request, deltas)
+            except ModelError as error:
+                if error.context_exceeded or not self.schema_refusal.search(str(error)):
+                    raise
+            request.memo[refused] = True
+        if request.output_schema:
+            request = dataclasses.replace(request, output_schema=None)
+        return await self._send(request, deltas)
+
+    async def _send(self, request: ModelRequest, deltas: Deltas) -> ModelResponse:
         if (encoder := request.memo.get(self)) is None:
             encoder = request.memo[self] = self.encoder()
         extra = request.settings.extra_headers
