@@ -75,8 +75,9 @@ def servers_in(
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"the key {key!r:.80} has two values")
+        found[key] = value
     return found
 
 
@@ -98,13 +99,16 @@ def _server(entry: Any, options: Mapping[str, Any], variables: Mapping[str, str]
     _refuse_lost_settings(given)
     if given.get("tools") == ["*"]:
         del given["tools"]
+    given |= {key: given[key].strip() for key in ("command", "url") if type(given.get(key)) is str}
+    if re.fullmatch(r"\d+(\.\d+)?", seconds := str(given.get("idle_timeout"))):
+        given["idle_timeout"] = float(seconds)
 
     def fields(*names: str) -> dict[str, Any]:
         reach = {name: _expanded(given[name], variables) for name in names if name in given}
         return {**reach, **{name: given[name] for name in _OPTIONS if name in given}, **options}
 
     usual = "stdio" if "command" in given else "http"
-    kind = re.sub("[-_]", "", str(given.get("type") or given.get("transport") or usual).lower())
+    kind = re.sub(r"[\W_]", "", str(given.get("type") or given.get("transport") or usual).lower())
     if kind not in ("stdio", *_HTTP):
         raise ConfigError(f"Its type is {kind!r:.40}. drover speaks stdio and streamable http.")
     if kind == "stdio" and "command" in given:

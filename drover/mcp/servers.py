@@ -107,7 +107,10 @@ class HttpServer(McpServer):
         if not (isinstance(self.url, str) and _URL.fullmatch(self.url)):
             raise ConfigError("url must begin with https:// or http://, and have no spaces.")
         self._freeze_mapping("headers")
-        for name, value in self.headers.items():
+        # A pasted token often brings a no-break space, or a line's end.
+        tidy = {name: value.replace("\xa0", " ").strip() for name, value in self.headers.items()}
+        vars(self)["headers"] = MappingProxyType(tidy)
+        for name, value in tidy.items():
             if not _HEADER_NAME.fullmatch(name):
                 raise ConfigError("A header's name must be one word, such as Authorization.")
             if not _HEADER_VALUE.fullmatch(value):

@@ -68,7 +68,7 @@ async def _http(server: HttpServer, clues: deque[str]) -> AsyncIterator[Streams]
 
     async with (
         httpx2.AsyncClient(
-            headers={name: value.strip() for name, value in server.headers.items()},
+            headers=dict(server.headers),
             timeout=httpx2.Timeout(10, read=None, write=None, pool=None),  # Calls have their own.
             limits=httpx2.Limits(max_connections=None),  # Or a cancellation could wait for a call.
             event_hooks={"response": [note]},

@@ -64,6 +64,13 @@ def test_a_broken_file_is_refused(tmp_path, text, cause):
         McpRuntime.from_file(tmp_path / "mcp.json")
 
 
+def test_pasted_spaces_and_quoted_numbers_are_understood():
+    entry = {"url": " http://a.test ", "headers": {"K": "Bearer\xa0k\n"}, "idle_timeout": "30"}
+    runtime = McpRuntime.from_config({"mcpServers": {"web": entry}})
+    expected = HttpServer("http://a.test", headers={"K": "Bearer k"}, idle_timeout=30)
+    assert runtime.servers == {"web": expected}
+
+
 def test_options_for_an_unknown_server_are_refused():
     with pytest.raises(ConfigError, match="'bank'"):
         McpRuntime.from_config({"mcpServers": {}}, options={"bank": {"needs_approval": True}})
