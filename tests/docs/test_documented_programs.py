@@ -22,6 +22,7 @@ from drover.testing import Reply, ScriptedModel, call
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [file for file in sorted(ROOT.glob("examples/*.py")) if file.name != "demo.py"]
+MARKS = {"coding_agent.py": [pytest.mark.integration]}  # It needs bubblewrap.
 BLOCK = re.compile(
     r"^( *)```py(?:thon)?\b.*?\n(.*?)^\1```\n(?:\s*```text\n(.*?)^\1```)?", re.M | re.S
 )
@@ -81,7 +82,9 @@ def test_a_block_prints_the_text_that_follows_it(source, expected, check, tmp_pa
     check(program, expected)
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.name)
+@pytest.mark.parametrize(
+    "example", [pytest.param(e, id=e.name, marks=MARKS.get(e.name, ())) for e in EXAMPLES]
+)
 def test_an_example_prints_what_its_docstring_says(example, check):
     check(example, promised_by(example))
 
