@@ -134,7 +134,7 @@ BROKEN = {
     "4,096 characters": CLEAN.replace("bill", "b" * 4096),
     "32,768 characters": CLEAN.replace("bill", "b" * 40_000),
     "200 KiB": CLEAN + "b" * 200 * 1024,
-    "32 deep": CLEAN.replace("Pay", "[" * 30_000),
+    "32 deep": CLEAN.replace("Pay a bill.", "[" * 40 + "]" * 40),
 }
 
 
