@@ -53,8 +53,8 @@ class BubblewrapSandbox(FileSandbox):
 
     def require_shell(self, context: RunContext) -> None:
         require_passable(context.env)
-        if context.cwd == Path("/"):
-            raise ConfigError("BubblewrapSandbox would confine nothing in '/'. Pass another cwd.")
+        if Path("/") in (context.cwd, *self._readable.values()):
+            raise ConfigError("With '/' as cwd or in readable, a shell is not confined. Name less.")
         for path in self._readable:
             if not os.path.exists(path):
                 raise ConfigError(f"readable has {str(path)!r}, which does not exist.")
@@ -71,7 +71,11 @@ class BubblewrapSandbox(FileSandbox):
     def _mounts(self, context: RunContext) -> Iterator[tuple[str, str | Path, Path]]:
         """In order: each covers those before it."""
         root = context.cwd
-        outside = {at: real for at, real in self._readable.items() if not real.is_relative_to(root)}
+        outside = {
+            at: real
+            for at, real in self._readable.items()
+            if not (at.is_relative_to(root) or real.is_relative_to(root))
+        }
         yield from (("--ro-bind", real, at) for at, real in outside.items())
         yield "--bind", root, root
         storage = [Path(os.path.realpath(path)) for path in context.off_limits]
