@@ -101,4 +101,4 @@ class _Output:
         start, end = self._kept[: OUTPUT_BYTES // 2], self._kept[OUTPUT_BYTES // 2 :]
         start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
         dropped = self._dropped + OUTPUT_BYTES - len(start) - len(end)
-        return (b"%b\n[%d bytes left out.]\n%b" % (start, dropped, end)).decode(errors="replace")
+        return (start + b"\n[%d bytes left out.]\n" % dropped + end).decode(errors="replace")

@@ -27,7 +27,7 @@ def regex_matcher(pattern: str, ignore_case: bool) -> Matcher:
     # Time grows with the pattern's size once its counted repeats are written out.
     repeats = [(bool(group), int(count)) for group, count in _REPEAT.findall(pattern)]
     size = len(pattern) + sum(count for of_group, count in repeats if not of_group)
-    if size * math.prod(count or 1 for of_group, count in repeats if of_group) > 5 * PATTERN_SIZE:
+    if size * math.prod(count or 1 for of_group, count in repeats if of_group) > PATTERN_SIZE:
         raise ToolError("The pattern's {counts} are too large. Use * or + instead.")
     advice = "Escape any literal ( ) [ ] { }. There is no look-around, and no backreference."
     return _compiled(f"(?m{'i' * ignore_case}){pattern}", advice)
