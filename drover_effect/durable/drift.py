@@ -1,5 +1,6 @@
 """What has changed since a run, or one of its subagents, began."""
 
+from drover_effect.domain.errors import ResumeError
 from drover_effect.domain.records import Setup
 from drover_effect.durable.reopening import Reopened
 from drover_effect.engine.opening import setup_of
@@ -18,13 +19,16 @@ def drift(stored: Setup, current: Setup) -> list[str]:
 def drift_below(run: Run, parent: Reopened, hooks: Hooks) -> list[str]:
     """Found before anything is written, so that a refused resume changes nothing."""
     found = []
-    for child in parent.children:
-        assert child.state.start and child.state.setup
-        name = f"subagent {child.state.start.agent_id!r}"
-        if spec := run.kit.agents.get(child.state.start.agent_id):
+    for call_id, child in parent.children.items():
+        name = parent.state.children[call_id].agent_id
+        if child.status == "paused" and (spec := run.kit.agents.get(name)):
+            assert child.state.start and child.state.setup
+            if (owner := child.state.start.agent_id) != spec.id:
+                raise ResumeError(f"Subagent {name!r} belongs to agent {owner!r}, not {spec.id!r}.")
             own = hooks.and_those_of(spec.plugins)
             changes = _in_spec(child.state.setup, setup_of(spec, run.context, own))
-            found += [f"{name}: {change}" for change in changes] + drift_below(run, child, own)
+            found += [f"subagent {name!r}: {change}" for change in changes]
+            found += drift_below(run, child, own)
     return list(dict.fromkeys(found))
 
 

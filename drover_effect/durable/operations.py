@@ -99,7 +99,9 @@ class Operations:
         Waits up to 10 seconds for its owner. If the status is still `running`, the request stands.
         """
         snapshot = require_root(await self._ports.find(run_id))
-        if not (snapshot.run.status == "paused" and await _cancel(await self._reopen(snapshot))):
+        paused = await self._reopen(snapshot) if snapshot.run.status == "paused" else None
+        # With subagents it takes several writes, so the request goes first: it outlasts a crash.
+        if not (paused and not paused.children and await _cancel(paused)):
             await self._ports.ledger.request(run_id, "abort")
             await self._ports.wake.notify()
             await self._amend(run_id, _cancel)
@@ -113,7 +115,10 @@ class Operations:
         await self._ports.wake.notify()
 
     async def export_conversation(self, conversation_id: str) -> dict[str, Any]:
-        """Every record of a conversation, as plain JSON, checked against the log's digests."""
+        """Every record of a conversation, as plain JSON, checked against the log's digests.
+
+        If it has had subagents, `subagents` holds the export of each.
+        """
         store = self._ports.store
         tail = await store.tail(conversation_id) if is_id(conversation_id) else None
         entries = await store.export(conversation_id) if tail else []
@@ -125,19 +130,32 @@ class Operations:
             records += parse_json(entry.body)
         if replay.tail.position < tail.position:
             raise replay.damaged("is missing")
-        return {"format": FORMAT_VERSION, "conversation_id": conversation_id, "records": records}
+        export = {"format": FORMAT_VERSION, "conversation_id": conversation_id, "records": records}
+        started = dict.fromkeys(r["run_id"] for r in records if r["kind"] == "subagent_started")
+        below = [
+            await self.export_conversation(child.run.conversation_id)
+            for run_id in started
+            if (child := await self._ports.ledger.snapshot(run_id))
+        ]
+        return export | {"subagents": below} if below else export
 
     async def delete_conversation(
         self, conversation_id: str, *, even_if_paused: bool = False
     ) -> bool:
-        """Remove a conversation and its runs for good, and say whether there was one.
+        """Remove a conversation, its runs and their subagents, and say whether there was one.
 
         Raises `ConversationBusyError` if a run is unsettled: cancel that first. A paused run
         whose log is damaged cannot be cancelled, and goes only with `even_if_paused`.
         """
-        return is_id(conversation_id) and await self._ports.store.delete(
-            conversation_id, even_if_paused
-        )
+        if not is_id(conversation_id):
+            return False
+        for last in await self._ports.ledger.scan(None, conversation_id=conversation_id, limit=1):
+            if parent := last.run.parent_run_id:  # Which would run the subagent afresh.
+                raise ConfigError(
+                    f"Conversation {conversation_id!r} is that of a subagent of run {parent!r}. "
+                    "Delete the conversation of the run at the top."
+                )
+        return await self._ports.store.delete(conversation_id, even_if_paused)
 
     async def _amend(
         self, run_id: str, change: Callable[[Reopened], Awaitable[bool]]
@@ -160,7 +178,7 @@ async def _cancel(paused: Reopened) -> bool:
     return await _wins_race(paused.cancel())
 
 
-async def _wins_race(write: Awaitable[None]) -> bool:
+async def _wins_race(write: Awaitable[object]) -> bool:
     try:
         await write
     except ResumeError:  # Someone else wrote first.

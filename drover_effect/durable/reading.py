@@ -12,8 +12,8 @@ from drover_effect.domain.submissions import RunSummary, Snapshot
 from drover_effect.domain.text import parse_json
 from drover_effect.domain.usage import Usage
 from drover_effect.durable.ports import StoragePorts
-from drover_effect.durable.reopening import paused_children
-from drover_effect.durable.replay import Replay, lost_ending
+from drover_effect.durable.reopening import read_children, recovery_of
+from drover_effect.durable.replay import Replay
 from drover_effect.durable.stored_log import storage_faults
 from drover_effect.engine.endings import aborted
 from drover_effect.engine.projection import closing_events, project
@@ -78,7 +78,8 @@ class RunReader:
         """The run as it is now."""
         with storage_faults():
             events = await self._catch_up()
-            await paused_children(self._ports, self._state)
+            if not self._at_rest:
+                await read_children(self._ports, self._state)
         assert self._snapshot
         summary, state = self._snapshot.run, self._state
         end = state.end or RunEnded("paused")
@@ -99,10 +100,6 @@ class RunReader:
             messages=result.messages,
             events=events,
         )
-
-    async def state(self) -> RunState:
-        await self._catch_up()
-        return self._state
 
     async def more(self) -> list[StoredEvent]:
         """Wait for further events. There are none once the run has ended or paused.
@@ -129,11 +126,14 @@ class RunReader:
             except StorageError:
                 await self._ports.find(self._state.run_id)  # A log deleted since is not damaged.
                 raise
-        self._at_rest = snapshot.run.status not in ("queued", "running")
+        at_rest = snapshot.run.status not in ("queued", "running")
+        children = await read_children(self._ports, self._state) if at_rest else {}
+        self._at_rest = at_rest
         events, self._unread = self._unread, []
         if self._at_rest and self._replay:
             # Whoever writes next begins with this very record, at this cursor.
-            events += self._events(self._replay.tail.position + 1, lost_ending(self._state))
+            recovery = recovery_of(self._state, children)
+            events += self._events(self._replay.tail.position + 1, recovery)
         elif snapshot.run.status == "cancelled":  # It never began.
             events += self._events(1, [replace(aborted(), time=snapshot.run.updated_at)])
         return events

@@ -1,11 +1,13 @@
-"""A paused run and its paused subagents, read back so that they can be added to."""
+"""A paused run and its subagents, read back so that they can be added to."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ResumeError
+from drover_effect.domain.events import Event
+from drover_effect.domain.log import RunStatus
 from drover_effect.domain.records import Record
 from drover_effect.domain.submissions import Snapshot, Submission
 from drover_effect.durable.ports import StoragePorts
@@ -13,28 +15,46 @@ from drover_effect.durable.replay import Replay, lost_ending
 from drover_effect.durable.stored_log import StoredLog
 from drover_effect.engine.deciding import decision_records
 from drover_effect.engine.endings import aborted, closing_records
+from drover_effect.engine.projection import project
 from drover_effect.engine.state import RunState
 
 
 @dataclass(slots=True)
 class Reopened:
-    """`recovery` is the ending that a dead attempt left out: folded, but still to be written."""
+    """A run as its log has it.
+
+    Attributes:
+        recovery: The ending that a dead attempt left out: folded, but still to be written.
+        children: The subagents that it has not seen settle, by the id of their call.
+    """
 
     log: StoredLog
+    status: RunStatus
     state: RunState
     recovery: list[Record]
-    children: list["Reopened"]
+    children: dict[str, "Reopened"]
 
     def family(self) -> Iterator["Reopened"]:
-        """Each subagent before its parent, and this run last."""
-        for child in self.children:
+        """Those that have not settled: each subagent before its parent, and this run last."""
+        for child in self.children.values():
             yield from child.family()
-        yield self
+        if self.status in ("paused", "running"):
+            yield self
 
-    def gather_pending(self) -> None:
-        """A subagent's own log says what it waits on. Its parent's may be out of date."""
+    def require_all_paused(self) -> None:
+        """A subagent's lease may outlast that of its dead parent."""
         for member in self.family():
-            member.state.take_pending_from([child.state for child in member.children])
+            if member.status == "running":
+                raise ResumeError(
+                    f"Run {self.state.run_id!r} is not paused: its subagent "
+                    f"{member.state.run_id!r} is still running. Try again shortly."
+                )
+
+    def catch_up(self) -> None:
+        """Pass what was added to subagents' logs on to their parents' states."""
+        for member in self.family():
+            for call_id, child in member.children.items():
+                member.state.children[call_id].catch_up(child.state)
 
     def records_for(
         self,
@@ -54,16 +74,20 @@ class Reopened:
             records.setdefault(call.run_id, []).extend(decision_records(call, decision, env, by))
         return records
 
-    async def add(self, records: list[Record]) -> None:
+    async def add(self, records: list[Record]) -> list[Event]:
         """Append with no attempt. A `ResumeError` means that someone else wrote first."""
         try:
             await self.log.write(self.recovery + records, stays_paused=True)
         finally:
             await self.log.close()
+        events = []
         for record in records:
+            events += project(record, self.state)
             self.state.apply(record)
+        return events
 
     async def cancel(self) -> None:
+        self.require_all_paused()
         for member in self.family():
             await member.add(closing_records(member.state, aborted()))
 
@@ -71,32 +95,38 @@ class Reopened:
 async def reopen(
     log: StoredLog, snapshot: Snapshot, replay: Replay | None = None, state: RunState | None = None
 ) -> Reopened:
-    """Fold a paused run, and aim `log` at its end."""
+    """Fold a run, and aim `log` at its end."""
     summary = snapshot.run
     replay = replay or await Replay.of_run(log.ports.store, snapshot)
     state = state or RunState(summary.run_id)
     while entries := await replay.page(snapshot.last_position or 0):
         for record in replay.records(entries):
             state.apply(record)
-    recovery = lost_ending(state)
+    children = await read_children(log.ports, state)
+    recovery = recovery_of(state, children) if summary.status == "paused" else []
     for record in recovery:
         state.apply(record)
-    if state.end is None or state.end.status != "paused":
+    if summary.status == "paused" and (state.end is None or state.end.status != "paused"):
         raise replay.damaged("is due, says the ledger, but the run has ended")
     submission = Submission(summary.run_id, summary.conversation_id, summary.agent_id)
     log.aim(submission, replay.tail, is_new=False)
-    return Reopened(log, state, recovery, await paused_children(log.ports, state))
+    return Reopened(log, summary.status, state, recovery, children)
 
 
-async def paused_children(ports: StoragePorts, state: RunState) -> list[Reopened]:
-    """Also brings what `state` knows of their pending calls up to date."""
-    children = []
-    for child in state.children.values():
-        snapshot = None if child.has_settled else await ports.ledger.snapshot(child.run_id)
-        if snapshot and snapshot.run.status == "paused":
-            children.append(await reopen(StoredLog(ports), snapshot))
-    state.take_pending_from([child.state for child in children])
+async def read_children(ports: StoragePorts, state: RunState) -> dict[str, Reopened]:
+    """The subagents that `state` has not seen settle. Brings what it knows of them up to date."""
+    children = {}
+    for call_id, child in state.children.items():
+        if not child.has_settled and (snapshot := await ports.ledger.snapshot(child.run_id)):
+            children[call_id] = await reopen(StoredLog(ports), snapshot)
+            child.catch_up(children[call_id].state)
     return children
+
+
+def recovery_of(state: RunState, children: Mapping[str, Reopened]) -> list[Record]:
+    """A dead attempt's ending. It lasted as long as its subagents did, and that time counts."""
+    ends = [child.state.end.time for child in children.values() if child.state.end]
+    return [replace(end, time=max([end.time, *ends])) for end in lost_ending(state)]
 
 
 def not_paused(run_id: str, status: str) -> ResumeError:

@@ -39,6 +39,7 @@ async def resume(run: Run, log: StoredLog, asked: Resumption) -> None:
             log.ports.store, snapshot.run.conversation_id, snapshot.first_position - 1
         )
         paused = await reopen(log, snapshot, replay, RunState(run.context.run_id, messages))
+    paused.require_all_paused()
     run.journal.state = paused.state  # Only now: a half-read run looks like an open attempt.
     start, stored = run.state.start, run.state.setup
     assert start and stored
@@ -70,8 +71,9 @@ async def resume(run: Run, log: StoredLog, asked: Resumption) -> None:
         await run.journal.commit()  # Only the resume that holds the run may write below it.
         for member in paused.family():
             if records := decided.get(member.state.run_id):
-                await member.add(records)
-        paused.gather_pending()
+                for event in await member.add(records):
+                    run.kit.publish(event)
+        paused.catch_up()
 
 
 def _require_resumable(snapshot: Snapshot, run: Run) -> None:

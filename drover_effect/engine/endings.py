@@ -65,13 +65,14 @@ def closing_records(state: RunState, end: RunEnded) -> list[Record]:
     """`end` and, unless the run can go on, an answer to each open call: providers demand one."""
     if end.status == "paused":
         return [end]
-    return [*(_unanswered(call) for call in state.calls.values() if not call.result), end]
+    left = [call for call in state.calls.values() if not call.result]
+    return [*(_unanswered(call, call.call.call_id in state.children) for call in left), end]
 
 
-def _unanswered(state: CallState) -> CallEnded:
+def _unanswered(state: CallState, is_subagent: bool) -> CallEnded:
     call_id = state.call.call_id
     if not (state.started or state.was_started):
         return CallEnded(call_id, "This call did not run: the run ended first.", True)
-    if state.started and state.started.idempotent:
+    if state.started and state.started.idempotent and not is_subagent:
         return CallEnded(call_id, "The run ended before this call did.", True)
     return CallEnded(call_id, f"The run ended before this call did. {MAY_HAVE_RUN}", True, True)

@@ -6,7 +6,6 @@ from typing import Any
 
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.messages import Message, UserMessage
-from drover_effect.domain.quota import Quota
 from drover_effect.domain.records import RunStarted, Setup
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.text import well_formed
@@ -53,14 +52,14 @@ async def require_workable(run: Run) -> None:
     """Refuse now what would otherwise fail in the middle of the run."""
     for route in run.routes:
         require_tool_choice(route.settings, run.tools)
-    await require_usable(run, run.tools.values(), run.routes, run.spec.quota)
+    await require_usable(run, run.tools.values(), run.routes, run.meter.counts_cost)
     for backup in run.routes[1:]:  # Or a bad setting would show only in an outage.
         if check := getattr(backup.model, "check", None):
             check(ModelRequest("", [], run.definitions, settings=backup.settings))
 
 
 async def require_usable(
-    run: Run, tools: Iterable[Tool[Any, Any]], routes: Sequence[Route], quota: Quota
+    run: Run, tools: Iterable[Tool[Any, Any]], routes: Sequence[Route], counts_cost: bool
 ) -> None:
     """The same, for what is this run's or a subagent's."""
     for tool in tools:
@@ -73,7 +72,7 @@ async def require_usable(
             run.context.services[service]
         if tool.precondition:
             tool.precondition(run.context)
-    if run.meter.counts_cost or quota.max_cost_usd:
+    if counts_cost:
         await require_prices(run, routes)
 
 

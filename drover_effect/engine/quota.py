@@ -20,13 +20,13 @@ class Meter:
         """What earlier attempts spent, which the parent has counted already."""
         self._turns, self._tokens, self._cost = turns, usage.total_tokens, self._cost_of(usage)
 
-    def spend(self, turns: int, usage: Usage | None = None, *, sign: int = 1) -> None:
-        self._turns += sign * turns
+    def spend(self, turns: int, usage: Usage | None = None) -> None:
+        self._turns += turns
         if usage:
-            self._tokens += sign * usage.total_tokens
-            self._cost += sign * self._cost_of(usage)
+            self._tokens += usage.total_tokens
+            self._cost += self._cost_of(usage)
         if self._parent:
-            self._parent.spend(turns, usage, sign=sign)
+            self._parent.spend(turns, usage)
 
     def exceeded(self) -> RunEnded | None:
         """The run's ending, if it has reached a limit of its own or of a run above it."""
@@ -44,5 +44,7 @@ class Meter:
 
 
 def over_quota(name: str, limit: float | None) -> RunEnded:
-    message = f"The run reached its quota of {name}={limit}. To let it go further, raise that."
+    """A subagent with no such `limit` of its own has met that of a run above it."""
+    which = f"its quota of {name}={limit}" if limit else f"its parent's quota of {name}"
+    message = f"The run reached {which}. To let it go further, raise that."
     return RunEnded("quota", RunError("QuotaExceededError", message))

@@ -1,6 +1,5 @@
 """A run's state: a fold over its records."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -43,7 +42,7 @@ class CallState:
 
 @dataclass(slots=True)
 class Child:
-    """A subagent, as far as its parent's log tells."""
+    """A subagent. `agent_id` is the name that the registry has it under."""
 
     run_id: str
     agent_id: str
@@ -51,6 +50,11 @@ class Child:
     pending: list[PendingCall] = field(default_factory=list)
     turns: int = 0
     usage: Usage = field(default_factory=Usage)
+
+    def catch_up(self, own: "RunState") -> None:
+        """Go by its own log. After a crash or a decision, its parent's is out of date."""
+        self.pending = own.pending
+        self.turns, self.usage = own.spent()
 
 
 @dataclass(slots=True)
@@ -182,12 +186,6 @@ class RunState:
             elif state.phase != "ended" and call_id in self.children:
                 pending += self.children[call_id].pending
         return pending
-
-    def take_pending_from(self, paused: Sequence["RunState"]) -> None:
-        """These are the subagents that are paused now, by their own logs."""
-        pending = {state.run_id: state.pending for state in paused}
-        for child in self.children.values():
-            child.pending = pending.get(child.run_id, [])
 
     def spent(self) -> tuple[int, Usage]:
         """The turns and usage of the run and its subagents."""

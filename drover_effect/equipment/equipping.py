@@ -8,7 +8,7 @@ from typing import Any
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.results import RunResult
 from drover_effect.domain.spec import AgentSpec
-from drover_effect.durable.reopening import paused_children
+from drover_effect.durable.reopening import read_children
 from drover_effect.durable.stored_log import storage_faults
 from drover_effect.engine.attempt import Opening, attempt
 from drover_effect.engine.opening import never_begin, require_usable
@@ -44,7 +44,7 @@ async def _equip(run: Run) -> None:
     spec, kit = run.spec, run.kit
     _require_suppliers(run, spec)
     if not run.depth:
-        await _resolve_subagents(run, spec)
+        await _check_subagents(run, spec, run.meter.counts_cost, set())
     added = [item for plugin in run.hooks.plugins for item in plugin.tools]
     if spec.subagents:
         added.append(task_tool(run, perform))
@@ -68,28 +68,47 @@ def _require_suppliers(run: Run, spec: AgentSpec[Any, Any]) -> None:
             raise ConfigError(f"Agent {spec.id!r} has {declared}, so the run needs {option}=.")
 
 
-async def _resolve_subagents(run: Run, spec: AgentSpec[Any, Any]) -> None:
+async def _check_subagents(
+    run: Run, parent: AgentSpec[Any, Any], counts_cost: bool, seen: set[tuple[str, bool]]
+) -> None:
     """Every agent that the run could reach is checked now, before any has had an effect."""
-    kit = run.kit
-    for agent_id in spec.subagents:
-        if agent_id not in kit.agents and kit.agent_registry:
-            found = kit.agent_registry.resolve(agent_id)
-            child = await found if inspect.isawaitable(found) else found
-            if not isinstance(child, AgentSpec):
-                raise ConfigError(
-                    f"Agent {spec.id!r} has the subagent {agent_id!r}, which agent_registry lacks."
-                )
-            kit.agents[agent_id] = child
-            _require_suppliers(run, child)
-            await require_usable(
-                run, child.derived.tools.values(), kit.routes_for(child), child.quota
-            )
-            await _resolve_subagents(run, child)
+    for name in parent.subagents:
+        if (name, counts_cost) not in seen:
+            seen.add((name, counts_cost))
+            spec = run.kit.agents[name] = run.kit.agents.get(name) or await _find(run, parent, name)
+            is_priced = counts_cost or bool(spec.quota.max_cost_usd)
+            try:
+                await _check_subagent(run, spec, is_priced)
+            except ConfigError as error:
+                raise ConfigError(f"Subagent {name!r}: {error}") from error.__cause__
+            await _check_subagents(run, spec, is_priced, seen)
+
+
+async def _find(run: Run, parent: AgentSpec[Any, Any], name: str) -> AgentSpec[Any, Any]:
+    assert run.kit.agent_registry
+    found = run.kit.agent_registry.resolve(name)
+    spec = await found if inspect.isawaitable(found) else found
+    if not isinstance(spec, AgentSpec):
+        raise ConfigError(
+            f"Agent {parent.id!r} has the subagent {name!r}, which agent_registry lacks."
+        )
+    return spec
+
+
+async def _check_subagent(run: Run, spec: AgentSpec[Any, Any], counts_cost: bool) -> None:
+    """All but its MCP servers, which are not started for a subagent that may never run."""
+    _require_suppliers(run, spec)
+    added = [item for plugin in spec.plugins for item in plugin.tools]
+    tools = tools_by_name([*spec.derived.tools.values(), *added])
+    if spec.subagents and "task" in tools:
+        raise ConfigError("An agent with subagents cannot have a tool of its own named 'task'.")
+    await _supply(run.kit.skills, spec.skills, list(tools))
+    await require_usable(run, tools.values(), run.kit.routes_for(spec), counts_cost)
 
 
 async def _cancel_children(run: Run) -> None:
     """A run that settles leaves no subagent paused, since nothing could resume it."""
     if run.kit.log and run.state.children:
         with storage_faults():
-            for child in await paused_children(run.kit.log.ports, run.state):
+            for child in (await read_children(run.kit.log.ports, run.state)).values():
                 await child.cancel()

@@ -14,12 +14,14 @@ from drover_effect.domain.records import RunEnded, SubagentEnded, SubagentStarte
 from drover_effect.domain.results import RunResult
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.submissions import Snapshot
-from drover_effect.durable.reading import RunReader
+from drover_effect.domain.text import printable
+from drover_effect.durable.reopening import reopen
 from drover_effect.durable.resuming import Resumption, resume
 from drover_effect.durable.starting import begin_stored
 from drover_effect.durable.stored_log import StoredLog, storage_faults
 from drover_effect.engine.attempt import Opening
 from drover_effect.engine.control import Control
+from drover_effect.engine.endings import MAY_HAVE_RUN
 from drover_effect.engine.journal import Journal
 from drover_effect.engine.opening import begin
 from drover_effect.engine.projection import closing_events
@@ -79,25 +81,30 @@ class _Delegation:
             raise Suspended
         if result.error:
             acted = " What it had done by then still stands." if result.turns else ""
-            raise ToolError(f"The subagent failed. {result.error}{acted}")
+            doubts = [
+                f" It called {call.name} with {printable(call.arguments, 200)}. {MAY_HAVE_RUN}"
+                for call in state.in_doubt.values()
+            ]
+            raise ToolError(f"The subagent failed. {result.error}{acted}{''.join(doubts)}")
         return (state.end and state.end.output) or result.final_text
 
     async def _outcome(self, input: UserMessage) -> tuple[RunState, RunResult[Any]]:
-        parent, top, snapshot = self._parent, self._parent.kit.log, None
-        known = parent.state.children.get(self._call_id)
+        parent, top = self._parent, self._parent.kit.log
+        is_known = self._call_id in parent.state.children
         parent.journal.add(SubagentStarted(self._call_id, self._run_id, self._name))
         await parent.journal.commit()
-        if top and known:
-            with storage_faults():
-                snapshot = await top.ports.ledger.snapshot(self._run_id)
-                state = await RunReader(top.ports, self._run_id).state() if snapshot else None
-            if state:  # After a crash, it may have spent more than its parent's log says.
-                parent.meter.spend(known.turns, known.usage, sign=-1)
-                parent.meter.spend(*state.spent())
-                if state.end and state.end.status != "paused":
-                    return state, state.result(state.end)
         async with top.subagent() if top else contextlib.nullcontext() as log:
-            return await self._attempt(input, log, snapshot)
+            stored = await self._snapshot(log) if log and is_known else None
+            if log and stored and stored.run.status not in ("paused", "running"):
+                with storage_faults():  # It settled just before a crash.
+                    state = (await reopen(log, stored)).state
+                assert state.end
+                return state, state.result(state.end)
+            return await self._attempt(input, log, stored)
+
+    async def _snapshot(self, log: StoredLog) -> Snapshot | None:
+        with storage_faults():
+            return await log.ports.ledger.snapshot(self._run_id)
 
     async def _attempt(
         self, input: UserMessage, log: StoredLog | None, stored: Snapshot | None
@@ -118,8 +125,11 @@ class _Delegation:
             kit.publish(event)
         if result.error and result.error.tag in ("StorageError", "ResumeError"):
             raise result.error.to_exception()
-        if log and stored and not log.has_written:  # It was refused, and is still paused.
-            raise ResumeError(f"Subagent {self._name!r} cannot go on. {result.error}")
+        if log and not log.has_written:
+            if parent.control.stop:  # It was cut short before it could begin, and has not failed.
+                raise Suspended
+            if await self._snapshot(log):
+                raise ResumeError(f"Subagent {self._name!r} cannot go on. {result.error}")
         return child.state, result
 
     def _child(self, journal: Journal, control: Control) -> Run:

@@ -3,13 +3,14 @@
 import json
 import uuid
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import anyio
 
 from drover import (
     AgentSpec,
     Approve,
+    Compaction,
     Completed,
     Deny,
     ModelError,
@@ -20,10 +21,11 @@ from drover import (
     StorageError,
     resume_agent,
     run_agent,
+    static_registry,
     tool,
 )
 from drover.testing import ScriptedModel, call
-from drover_effect import Batch, StoragePorts
+from drover_effect import Batch, ModelResponse, StoragePorts, Text
 
 WRITES = ("start", "claim", "append", "request")
 UNSTORED = ("assistant_delta", "thinking_delta", "error", "run_end")
@@ -53,16 +55,25 @@ def records_in(batch):
 
 @dataclass(frozen=True)
 class Scenario:
-    """A reply for each turn. `first` is what happens the first time that a turn is asked for."""
+    """A reply for each turn. `first` is what happens the first time that a turn is asked for.
+
+    `below` has the replies of each subagent, by its prompt.
+    """
 
     replies: list
     status: str = "success"
     first: dict = field(default_factory=dict)
     output_type: type = str
+    below: dict = field(default_factory=dict)
+    compacts: bool = False
 
 
 def _calls(*texts):
     return [call(name, to=to) for name, to in map(str.split, texts)]
+
+
+def _task(prompt):
+    return call("task", agent_type="a", prompt=prompt)
 
 
 SCENARIOS = {
@@ -75,6 +86,24 @@ SCENARIOS = {
     "cancel": Scenario([_calls("pay a"), _calls("refund cancel")], "cancelled"),
     "failure": Scenario([_calls("pay a"), ModelError("No credit.")], "error"),
 }
+LONG_SCENARIOS = {
+    "parallel subagents": Scenario(
+        [[_task("x"), _task("y")], "Done."],
+        below={"x": [_calls("pay a"), "Paid."], "y": [_calls("pay b"), ModelError("No credit.")]},
+    ),
+    "approvals two deep": Scenario(
+        [_task("x"), "Done."],
+        below={"x": [_task("y"), "Passed on."], "y": [_calls("refund a", "refund denied"), "Ok."]},
+    ),
+    "pause in a subagent": Scenario(
+        [_task("x"), "Done."], below={"x": [_calls("pay pause", "in_turn b"), "Paid."]}
+    ),
+    "cancel two deep": Scenario(
+        [_task("x")], "cancelled", below={"x": [_task("y")], "y": [_calls("refund cancel")]}
+    ),
+    "compaction": Scenario([*(_calls(f"pay {to}") for to in "abcd"), "Done."], compacts=True),
+}
+SMALL = Compaction(context_tokens=400, keep_tokens=0, instructions="Summarise.")
 
 
 class Trial:
@@ -108,6 +137,12 @@ class Trial:
         return f"did {to}"
 
     async def _reply(self, request):
+        if request.system_prompt == SMALL.instructions:
+            return "Paid some."
+        if self.scenario.compacts:  # A summary hides the turns before it.
+            reply = self.scenario.replies[len(self.effects)]
+            aloud = Text("Thinking aloud. " * 60)
+            return reply if isinstance(reply, str) else ModelResponse([aloud, *reply])
         turn = sum(message.role == "assistant" for message in request.messages)
         match self.first.pop(turn, None):
             case "fail":
@@ -115,7 +150,7 @@ class Trial:
             case "pause":
                 self.handle.pause()
                 await anyio.sleep_forever()
-        return self.scenario.replies[turn]
+        return self.scenario.below.get(request.messages[0].content, self.scenario.replies)[turn]
 
     def _spec(self):
         async def pay(to: str, context: RunContext):
@@ -142,7 +177,13 @@ class Trial:
             tool(pay, name="in_turn", sequential=True),
         ]
         model = ScriptedModel(self._reply)
-        return AgentSpec(id="a", model=model, tools=tools, output_type=self.scenario.output_type)
+        spec = AgentSpec(id="a", model=model, tools=tools, output_type=self.scenario.output_type)
+        if self.scenario.below:
+            spec = replace(spec, subagents=["a"])
+        return replace(spec, compaction=SMALL) if self.scenario.compacts else spec
+
+    def _options(self, spec):
+        return {"storage": self.storage, "agent_registry": static_registry({"a": spec})}
 
     def _decision(self, pending):
         to = pending.input["to"]
@@ -160,13 +201,14 @@ class Trial:
     async def _move_on(self, spec, run):
         """Decide one call by `decide`, and the next with the resume, so that both are swept."""
         if self.wants_cancel or any(p.input["to"] == "cancel" for p in run.pending):
+            self.wants_cancel = True
             await self.storage.aio.cancel_run(self.run_id)
             return
         decisions = [{p.call_id: self._decision(p)} for p in run.pending]
         if len(decisions) > 1 or (decisions and self.writes % 2):
             await self.storage.aio.decide(self.run_id, decisions.pop(), by="operator")
         given = decisions[0] if decisions else None
-        await self._attend(resume_agent(spec, self.run_id, storage=self.storage, decisions=given))
+        await self._attend(resume_agent(spec, self.run_id, decisions=given, **self._options(spec)))
 
     async def settle(self):
         """Take the run to its end, check it, and give all that a fault must not change."""
@@ -178,26 +220,38 @@ class Trial:
                     break
                 await self._move_on(spec, run)
             except NotFoundError:
-                await self._attend(run_agent(spec, "Go.", storage=self.storage, run_id=self.run_id))
+                await self._attend(
+                    run_agent(spec, "Go.", run_id=self.run_id, **self._options(spec))
+                )
             except StorageError as error:
                 assert "Injected" in str(error)
         assert run.status == self.scenario.status, run
         assert not self.wrongs, self.wrongs
+        export = await self.storage.aio.export_conversation(run.conversation_id)
+        return await self._checked(export), sorted(to for to, _ in self.effects)
+
+    async def _checked(self, export):
+        """What a run and its subagents came to. Each has settled once, and lost no event."""
+        records = export["records"]
+        run = await self.storage.aio.get_run(records[0]["run_id"])
         stored = iter(item.event for item in run.events)
-        assert all(event in stored for event in self.seen), "an event was seen, and then lost"
-        records = (await self.storage.aio.export_conversation(run.conversation_id))["records"]
-        assert [r for r in records if r.get("status", "paused") != "paused"] == records[-1:]
+        seen = [event for event in self.seen if event.run_id == run.run_id]
+        assert all(event in stored for event in seen), "an event was seen, and then lost"
+        ends = [r for r in records if r["kind"] == "run_ended" and r["status"] != "paused"]
+        assert ends == records[-1:]
+        summaries = [r["summary"] for r in records if r["kind"] == "compacted"]
+        assert any(summaries) == self.scenario.compacts
         said = [
             (m.text, [(c.name, c.input) for c in m.calls]) if m.role == "assistant" else m.content
             for m in run.messages
         ]
-        effects = sorted(to for to, _ in self.effects)
-        return run.output, run.error, run.turns, run.usage, said, effects
+        below = [await self._checked(child) for child in export.get("subagents", ())]
+        return run.output, run.error, run.turns, run.usage, said, summaries, sorted(below, key=str)
 
 
 async def sweep(make_storage, name, reach=1000):
     """Try each fault, alone and with a second in the `reach` writes after it. Gives the count."""
-    scenario, points = SCENARIOS[name], 0
+    scenario, points = (SCENARIOS | LONG_SCENARIOS)[name], 0
     with make_storage() as storage:
         expected = await Trial(storage, scenario, {}).settle()
         assert len(set(expected[-1])) == len(expected[-1])

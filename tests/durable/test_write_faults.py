@@ -5,7 +5,7 @@ import logging
 
 import anyio
 import pytest
-from fault_sweep import SCENARIOS, sweep, wrapped
+from fault_sweep import LONG_SCENARIOS, SCENARIOS, sweep, wrapped
 
 from drover import (
     AgentSpec,
@@ -38,6 +38,17 @@ def test_faults_on_sqlite_recover_to_the_same_result(
     points = anyio.run(sweep, lambda: SqliteStorage(tmp_path / "db"), name, reach, backend=backend)
     record_property("points", points)
     assert points >= 8
+
+
+@pytest.mark.parametrize("name", LONG_SCENARIOS)
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_faults_among_subagents_and_summaries_recover_to_the_same_result(
+    name, backend, tmp_path, quiet, record_property
+):
+    on_disk = backend == "asyncio"
+    make = (lambda: SqliteStorage(tmp_path / "db")) if on_disk else MemoryStorage
+    record_property("points", points := anyio.run(sweep, make, name, 0, backend=backend))
+    assert points >= 12
 
 
 @pytest.mark.parametrize("calls", [1, 3])

@@ -73,12 +73,15 @@ class SqlStore:
     async def delete(self, conversation_id: str, even_if_paused: bool = False) -> bool:
         async def delete(sql: Sql) -> bool:
             runs = Snapshots(sql, self._writes.owners)
-            holders = await runs.scan(["queued", "running"], conversation_id, None, 1)
-            if not (holders or even_if_paused):
-                holders = await runs.scan(["paused"], conversation_id, None, 1)
-            for holder in holders:
-                raise held_by(holder)
-            return await _erase(sql, conversation_id)
+            family = await _with_subagents(sql, conversation_id)
+            for member in family:
+                holders = await runs.scan(["queued", "running"], member, None, 1)
+                if not (holders or even_if_paused):
+                    holders = await runs.scan(["paused"], member, None, 1)
+                for holder in holders:
+                    raise held_by(holder)
+            erased = [await _erase(sql, member) for member in family]
+            return erased[0]
 
         return await self._database.write(delete)
 
@@ -90,15 +93,18 @@ class SqlStore:
         return [Entry(Tail(position, digest), body) for position, digest, body in rows]
 
 
-async def _erase(sql: Sql, conversation_id: str) -> bool:
-    """A conversation, and those of its subagents."""
-    for (below,) in await sql.all(
-        f"""SELECT c.conversation_id FROM runs parent
+async def _with_subagents(sql: Sql, conversation_id: str) -> list[str]:
+    """This conversation first, and then those of its subagents at any depth."""
+    statement = f"""SELECT c.conversation_id FROM runs parent
         JOIN runs child ON child.parent_run_id = parent.run_id
-        JOIN conversations c ON c.key = child.conversation WHERE parent.conversation = {KEY_OF}""",
-        conversation_id,
-    ):
-        await _erase(sql, below)
+        JOIN conversations c ON c.key = child.conversation WHERE parent.conversation = {KEY_OF}"""
+    family = [conversation_id]
+    for member in family:  # It grows as it is walked.
+        family += [below for (below,) in await sql.all(statement, member)]
+    return family
+
+
+async def _erase(sql: Sql, conversation_id: str) -> bool:
     for table in ("entries", "checkpoints", "runs"):
         await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
     statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"

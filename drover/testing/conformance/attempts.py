@@ -46,9 +46,9 @@ class Attempt:
         await self.ports.store.append(self.claim, batch)
         return self.confirm(batch)
 
-    async def start(self, status: Next = "running") -> None:
+    async def start(self, status: Next = "running", parent: str | None = None) -> None:
         batch, claim = self.batch(status), self.claim
-        submission = Submission(claim.run_id, claim.conversation_id, "agent")
+        submission = Submission(claim.run_id, claim.conversation_id, "agent", None, parent)
         await self.ports.ledger.start(submission, claim, batch)
         self.confirm(batch)
 
@@ -95,6 +95,15 @@ async def started(
     """A caller's run with one entry."""
     attempt = await unstarted(ports, run_id, conversation_id, lease)
     await attempt.start(status)
+    return attempt
+
+
+async def subagent(
+    ports: StoragePorts, run_id: str, parent: str = "run", status: Next = "running"
+) -> Attempt:
+    """A run below `parent`, in a conversation that has the run's id."""
+    attempt = await unstarted(ports, run_id, run_id)
+    await attempt.start(status, parent)
     return attempt
 
 

@@ -208,3 +208,14 @@ async def an_unsettled_run_prevents_deletion(ports: StoragePorts) -> None:
     for status in ("queued", "running", "paused"):
         await refused(f"deleting while {status}", ConversationBusyError, ports.store.delete(status))
         expect("the status", await status_of(ports, status), status)
+
+
+async def a_paused_run_is_deleted_when_that_is_asked_for(ports: StoragePorts) -> None:
+    await admitted(ports, "queued", "queued")
+    await started(ports, "running", "running")
+    await started(ports, status="paused")
+    expect("the delete", await ports.store.delete("c", True), True)
+    expect("its run", await ports.ledger.snapshot("run"), None)
+    for status in ("queued", "running"):
+        deletion = ports.store.delete(status, True)
+        await refused(f"deleting while {status}", ConversationBusyError, deletion)
