@@ -38,6 +38,7 @@ Perform = Callable[[Run, Opening], Awaitable[RunResult[Any]]]
 def task_tool(run: Run, perform: Perform) -> Tool[Any, Any]:
     """It is idempotent because a second call carries the same child on from its log."""
     agents = {name: run.kit.agents[name] for name in run.spec.subagents}
+    answers: dict[str, str | ToolError] = {}  # A plugin may call again, and there may be no log.
 
     async def task(arguments: dict[str, Any], context: RunContext) -> str:
         name = arguments["agent_type"]
@@ -49,7 +50,12 @@ def task_tool(run: Run, perform: Perform) -> Tool[Any, Any]:
             input = agents[name].derived.input.render_json(arguments["prompt"])
         except InputValidationError as error:
             raise ToolError(f"Mend the prompt and call again. {error}") from None
-        return await _Delegation(run, context.call_id, name, perform).answer(UserMessage(input))
+        if (call_id := context.call_id) not in answers:
+            delegation = _Delegation(run, call_id, name, perform)
+            answers[call_id] = await delegation.answer(UserMessage(input))
+        if isinstance(answer := answers[call_id], ToolError):
+            raise answer
+        return answer
 
     described = task_schema.description(agents), task_schema.parameters(agents)
     tool = Tool.from_schema("task", *described, task, idempotent=True)
@@ -67,8 +73,8 @@ class _Delegation:
         self._perform = perform
         self._run_id = f"run_{call_id.removeprefix('call_')}"
 
-    async def answer(self, input: UserMessage) -> str:
-        """The child's answer. Raises `ToolError` if it failed, and `Suspended` if it paused."""
+    async def answer(self, input: UserMessage) -> str | ToolError:
+        """The child's answer, or why it failed. Raises `Suspended` if it paused."""
         parent, call_id = self._parent, self._call_id
         try:
             state, result = await self._outcome(input)
@@ -85,7 +91,7 @@ class _Delegation:
                 f" It called {call.name} with {printable(call.arguments, 200)}. {MAY_HAVE_RUN}"
                 for call in state.in_doubt.values()
             ]
-            raise ToolError(f"The subagent failed. {result.error}{acted}{''.join(doubts)}")
+            return ToolError(f"The subagent failed. {result.error}{acted}{''.join(doubts)}")
         return (state.end and state.end.output) or result.final_text
 
     async def _outcome(self, input: UserMessage) -> tuple[RunState, RunResult[Any]]:

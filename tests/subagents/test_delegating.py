@@ -19,7 +19,7 @@ from drover import (
     tool,
 )
 from drover.testing import ScriptedModel, call
-from drover_effect import ModelResponse
+from drover_effect import ModelResponse, Plugin
 
 
 @pytest.fixture(params=["asyncio", "trio"])
@@ -154,6 +154,17 @@ def test_a_childs_events_are_live_under_its_id_and_it_has_its_parents_options(go
     assert {event.run_id for event in inside} == {start.child_run_id}
     assert (inside[0].kind, inside[-1].kind, end.kind) == ("run_start", "run_end", "subagent_end")
     assert (go.events[-1].kind, go.events[-1].run_id) == ("run_end", result.run_id)
+
+
+def test_a_plugin_that_calls_again_does_not_run_the_child_again(go):
+    class Twice(Plugin):
+        async def around_tool(self, call, proceed):
+            await proceed()
+            return await proceed()
+
+    child = member("a")
+    assert go(member("top", task("a")), child, plugins=[Twice()]).output == "top(a())"
+    assert len(child.model.requests) == 1
 
 
 def test_recursion_stops_four_deep(go):
