@@ -7,11 +7,14 @@ from typing import Any
 import anyio
 
 from drover_effect.domain.errors import ConfigError, ModelError, PluginError
+from drover_effect.domain.messages import Part
 from drover_effect.domain.records import ModelRetried
 from drover_effect.domain.settings import ModelSettings
+from drover_effect.domain.usage import Usage
 from drover_effect.engine.costs import with_cost
 from drover_effect.engine.routes import Fallback, Route
 from drover_effect.engine.run import Run
+from drover_effect.engine.wrapping import plugin_error
 from drover_effect.plugins.hooks import nested
 from drover_effect.plugins.plugin import ModelCall, Plugin
 from drover_effect.ports.model import Deltas, ModelRequest, ModelResponse
@@ -35,9 +38,7 @@ async def ask(
                 if not scope.cancel_called:
                     respond = _inside_plugins if run.hooks.around_model else _respond
                     response = await respond(run, route, request_with(route.settings), deltas)
-                    usage = with_cost(response.usage, route)
-                    run.meter.spend(0, usage)
-                    return route, ModelResponse(response.parts, response.stop, usage)
+                    return route, response
             return None
         except ConfigError as error:
             if route is run.routes[0]:
@@ -53,19 +54,32 @@ async def ask(
 
 async def _respond(run: Run, route: Route, request: ModelRequest, deltas: Deltas) -> ModelResponse:
     try:
-        return await route.model.respond(request, deltas)
+        response = await route.model.respond(request, deltas)
     except (ModelError, ConfigError):
         raise
     except (Exception, SystemExit) as error:
         name = type(error).__name__
         raise ModelError(f"{route.model.name} raised {name}. See the 'drover' logger.") from error
+    return _paid_for(run, route, response)
+
+
+def _paid_for(run: Run, route: Route, response: ModelResponse) -> ModelResponse:
+    usage = with_cost(response.usage, route)
+    run.meter.spend(0, usage)
+    return ModelResponse(response.parts, response.stop, usage)
 
 
 async def _inside_plugins(
     run: Run, route: Route, request: ModelRequest, deltas: Deltas
 ) -> ModelResponse:
+    spent: list[Usage] = []
+
     async def innermost(request: ModelRequest) -> ModelResponse:
-        return await _respond(run, route, request, deltas)
+        if not isinstance(request, ModelRequest):
+            raise PluginError("around_model must give proceed a ModelRequest.")
+        response = await _respond(run, route, request, deltas)
+        spent.append(response.usage)
+        return response
 
     async def layer(plugin: Plugin, proceed: Any, request: ModelRequest) -> ModelResponse:
         try:
@@ -74,11 +88,23 @@ async def _inside_plugins(
         except (ModelError, ConfigError):
             raise
         except (Exception, SystemExit) as error:
-            raise PluginError.of(plugin.name, "around_model", error) from error
-        if not isinstance(response, ModelResponse):
-            raise PluginError(f"around_model of plugin {plugin.name!r} gave no ModelResponse.")
+            raise plugin_error(run, plugin, "around_model", error) from error
+        if not _is_response(response):
+            name = plugin.name
+            raise PluginError(f"around_model of plugin {name!r} gave no valid ModelResponse.")
         return response
 
     own = dataclasses.replace(request, messages=tuple(request.messages))  # Not the run's list.
     response: ModelResponse = await nested(run.hooks.around_model, layer, innermost)(own)
-    return response
+    if spent:  # What the model used counts, whatever became of its responses.
+        return dataclasses.replace(response, usage=sum(spent[1:], spent[0]))
+    if response.usage.total_tokens:
+        return _paid_for(run, route, response)
+    return dataclasses.replace(response, usage=Usage(cost_usd=0.0))
+
+
+def _is_response(value: object) -> bool:
+    match value:
+        case ModelResponse(list(parts) | tuple(parts), "end" | "length" | "refusal", Usage()):
+            return all(isinstance(part, Part) for part in parts)
+    return False

@@ -15,7 +15,9 @@ from drover_effect.engine.endings import closing_records, failed, logged, stoppe
 from drover_effect.engine.loop import take_steps
 from drover_effect.engine.projection import closing_events
 from drover_effect.engine.run import Run
+from drover_effect.engine.wrapping import Work, call_around, plugin_error
 from drover_effect.plugins.hooks import nested
+from drover_effect.plugins.plugin import Plugin
 
 Opening = Callable[[Run], Awaitable[None]]
 
@@ -55,6 +57,10 @@ async def _proceed(run: Run, open_run: Opening) -> _Ending:
     run.meter.start_at(*run.state.spent())
     if run.hooks.around_run and run.state.clock is not None:
         return await _inside_plugins(run)
+    return await _steps(run)
+
+
+async def _steps(run: Run) -> _Ending:
     return _Ending(await take_steps(run))
 
 
@@ -73,30 +79,36 @@ async def _caught(run: Run, work: Awaitable[_Ending]) -> _Ending:
 
 
 async def _inside_plugins(run: Run) -> _Ending:
-    endings: list[_Ending] = []
+    ending: _Ending | None = None
+    is_over = False
 
-    async def steps() -> _Ending:
-        return _Ending(await take_steps(run))
+    async def steps() -> RunResult[Any]:
+        nonlocal ending
+        if not ending:
+            if is_over:
+                raise PluginError("This attempt is over, and cannot proceed.")
+            ending = await _caught(run, _steps(run))
+        return ending.result(run)
 
-    async def innermost() -> RunResult[Any]:
-        if not endings:
-            endings.append(await _caught(run, steps()))
-        return endings[0].result(run)
-
-    async def layer(plugin: Any, proceed: Any) -> RunResult[Any]:
+    async def layer(plugin: Plugin, proceed: Work) -> RunResult[Any]:
         try:
             await plugin.around_run(run.context, proceed)
         except (Exception, SystemExit) as error:
-            if not endings:
-                raise PluginError.of(plugin.name, "around_run", error) from error
+            if not ending:
+                raise plugin_error(run, plugin, "around_run", error) from error
             log.error("around_run of plugin %r raised", plugin.name, exc_info=error)
-        if not endings:
+        if not ending:
             raise PluginError(f"around_run of plugin {plugin.name!r} did not proceed.")
-        return endings[0].result(run)
+        return ending.result(run)
 
-    try:
-        await nested(run.hooks.around_run, layer, innermost)()
-    except PluginError as refusal:
-        run.journal.failure = refusal  # So nothing is written, and a paused run stays paused.
-        raise
-    return endings[0]
+    outcome = await call_around(run, lambda go: nested(run.hooks.around_run, layer, go)(), steps)
+    is_over = True
+    if ending:
+        return ending
+    if outcome.error is None:
+        return _Ending(stopped(run.control.stop or "abort", run.spec.quota))
+    refusal = outcome.error
+    if not isinstance(refusal, PluginError):
+        refusal = PluginError(f"around_run of a plugin raised {type(refusal).__name__}.")
+    run.journal.failure = refusal  # So nothing is written, and a paused run stays paused.
+    raise refusal

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from typing import Any
 
 from drover_effect.domain.decisions import Approve, Deny, PendingCall
 from drover_effect.domain.records import CallEnded, CallHeld
@@ -25,26 +26,25 @@ async def clear(run: Run, prepared: Prepared) -> bool:
     state, call_id = prepared.state, prepared.call_id
     if state.started and not prepared.tool.idempotent:  # It was idempotent when it started.
         run.journal.add(CallHeld(call_id, "unknown_outcome"))
-    elif _may_go_on(run, prepared):
+    elif state.phase == "waiting" or run.kit.on_approval:
+        # Guards come first, so that whoever decides is shown the arguments that would run.
         asked = bool(run.hooks.guards) and await guard(run, prepared)
-        is_new = state.phase == "waiting" and not (state.verdict or state.started)
+        is_new = _may_go_on(run, prepared) and not (state.verdict or state.started)
         if is_new and (asked or await _needs_approval(run, prepared)) and not run.control.stop:
             can_ask = run.journal.is_stored or run.kit.on_approval
             held = CallHeld(call_id, "approval")
             run.journal.add(held if can_ask else CallEnded(call_id, _NO_APPROVER, True))
     if state.phase == "approval" and run.kit.on_approval:
         await _ask(run, prepared, run.kit.on_approval)
-    return _may_go_on(run, prepared) and not run.control.stop  # Doubt may have arisen meanwhile.
+    return _may_go_on(run, prepared)  # Doubt may have arisen meanwhile.
 
 
 def _may_go_on(run: Run, prepared: Prepared) -> bool:
-    """Whether the call is waiting. If it is a repeat that nobody said to rerun, hold it now."""
+    """Whether nothing holds the call back. Holds it if it is a repeat that nobody said to rerun."""
     state, call_id = prepared.state, prepared.call_id
-    if (
-        state.phase == "waiting"
-        and state.verdict != "rerun"
-        and (earlier := _repeats(run, prepared))
-    ):
+    if run.control.stop or state.phase != "waiting":
+        return False
+    if state.verdict != "rerun" and (earlier := _repeats(run, prepared)):
         held = CallHeld(call_id, "unknown_outcome", earlier)
         run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))
     return state.phase == "waiting"
@@ -54,16 +54,23 @@ def _repeats(run: Run, prepared: Prepared) -> str | None:
     """The id of an earlier call in doubt that is the same, as written or once validated."""
     if not run.state.in_doubt:
         return None
-    tool, written = prepared.tool, prepared.state.call.input
+    tool, state = prepared.tool, prepared.state
+    own = state.as_written.input, state.call.input, prepared.arguments
     for call_id, earlier in run.state.in_doubt.items():
         if earlier.name == tool.name:
             if (forms := run.doubted.get(call_id)) is None:
-                forms = run.doubted[call_id] = [earlier.input]
+                forms = run.doubted[call_id] = [earlier.input, *_as_written(run, earlier.call_id)]
                 with contextlib.suppress(Invalid):
                     forms.append(tool.parameters.validate(earlier.arguments))
-            if written in forms or prepared.arguments in forms:
+            if any(form in forms for form in own):
                 return call_id
     return None
+
+
+def _as_written(run: Run, call_id: str) -> list[dict[str, Any]]:
+    """A plugin need not make the same change twice: it may add the time, say."""
+    responses = (message for message in run.state.messages if message.role == "assistant")
+    return [call.input for said in responses for call in said.calls if call.call_id == call_id]
 
 
 async def _needs_approval(run: Run, prepared: Prepared) -> bool:

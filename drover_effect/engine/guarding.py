@@ -3,8 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from drover_effect.domain.decisions import Deny
 from drover_effect.domain.errors import PluginError, ToolError
@@ -16,84 +15,148 @@ from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import Run
 from drover_effect.engine.tool_results import bounded, without_secrets
 from drover_effect.engine.user_code import call_user_code
+from drover_effect.engine.wrapping import Work, call_around
 from drover_effect.plugins.hooks import nested
-from drover_effect.plugins.plugin import AskApproval, Call, Change, Plugin
+from drover_effect.plugins.plugin import AskApproval, Call, Change, Plugin, Suspended
 
 _BLOCKED = "This call was blocked, and did not run."
+_BLOCKED_LATE = "This call was blocked after it had begun, and may have taken effect."
 
 
 async def guard(run: Run, prepared: Prepared) -> bool:
     """Whether a plugin asks for approval. One may instead end the call, or change it."""
-    state, asks = prepared.state, False
-    is_cleared = bool(state.verdict or state.started)
-    call = state.call if is_cleared else state.as_written
-    for plugin in run.hooks.guards:
-        check = functools.partial(plugin.check_call, _shown(run, prepared, call))
-        outcome = await call_user_code(run, check, True, run.control.cut_by_any_stop())
-        if not outcome.finished:
-            run.control.request("pause")  # Nothing may start unchecked.
+    state, guards = prepared.state, run.hooks.guards
+    is_shown = bool(state.verdict or state.started or state.phase == "approval")
+    call = state.call if is_shown else state.as_written
+    await run.journal.commit()
+    asks, outdated = False, 0
+    for index, plugin in enumerate(guards):
+        match await _check(run, prepared, plugin, call, may_change=not is_shown):
+            case None:
+                return False
+            case asked, checked:
+                asks |= asked
+                if checked is not call:
+                    call, outdated = checked, index
+    for plugin in guards[:outdated]:  # Or a later plugin's change would get past them.
+        if not (ruling := await _check(run, prepared, plugin, call, may_change=False)):
             return False
-        try:
-            match outcome.error or outcome.value:
-                case Deny(reason):
-                    told = without_secrets(f"{_BLOCKED} {reason}".rstrip(), run.context.env)
-                    run.journal.add(CallEnded(prepared.call_id, bounded(told), is_error=True))
-                    return False
-                case Change(input) if not is_cleared:
-                    call = dataclasses.replace(call, arguments=dump_json(dict(input)).decode())
-                    prepared.tool.parameters.validate(call.arguments)
-                case AskApproval():
-                    asks = not is_cleared
-                case None | Change():
-                    pass
-                case other:
-                    raise outcome.error or TypeError(f"it gave a {type(other).__name__}")
-        except BaseException as error:
-            log.error("check_call of plugin %r failed", plugin.name, exc_info=error)
-            run.journal.add(CallEnded(prepared.call_id, _BLOCKED, is_error=True))
-            return False
+        asks |= ruling[0]
     if call.arguments != state.call.arguments:
         prepared.arguments = prepared.tool.parameters.validate(call.arguments)
         run.journal.add(CallChanged(prepared.call_id, call.arguments))
     return asks
 
 
-def wrapped(
-    run: Run, prepared: Prepared, invoke: Callable[[], Awaitable[Any]]
-) -> Callable[[], Awaitable[Any]]:
+async def _check(
+    run: Run, prepared: Prepared, plugin: Plugin, call: ToolCall, *, may_change: bool
+) -> tuple[bool, ToolCall] | None:
+    """Whether it asks for approval, and the call as it leaves it. `None` if that cannot go on."""
+    check = functools.partial(plugin.check_call, _shown(run, prepared, call))
+    outcome = await call_user_code(run, check, True, run.control.cut_by_any_stop())
+    if not outcome.finished:
+        run.control.request("pause")  # Nothing may start unchecked.
+        return None
+    try:
+        if outcome.error is not None:
+            raise outcome.error
+        match outcome.value:
+            case Deny(reason):
+                _block(run, prepared, f"{reason}")
+                return None
+            case Change(input) if may_change and input != call.input:
+                call = dataclasses.replace(call, arguments=dump_json(dict(input)).decode())
+                prepared.tool.parameters.validate(call.arguments)
+            case None | Change() | AskApproval():
+                pass
+            case other:
+                raise TypeError(f"it gave a {type(other).__name__}")
+    except BaseException as error:
+        log.error("check_call of plugin %r failed", plugin.name, exc_info=error)
+        _block(run, prepared)
+        return None
+    return isinstance(outcome.value, AskApproval), call
+
+
+def _block(run: Run, prepared: Prepared, reason: str = "") -> None:
+    had_started = bool(prepared.state.started or prepared.state.was_started)
+    told = f"{_BLOCKED_LATE if had_started else _BLOCKED} {reason}".rstrip()
+    in_doubt = had_started and not prepared.tool.idempotent
+    text = bounded(without_secrets(told, run.context.env))
+    run.journal.add(CallEnded(prepared.call_id, text, True, in_doubt))
+
+
+def wrapped(run: Run, prepared: Prepared, invoke: Work) -> Work:
     """The call inside each plugin's `around_tool`."""
-    shown = _shown(run, prepared, prepared.state.call)
-    has_run, had_no_effect = False, True
+    return _Wrapped(run, prepared, invoke).outermost
 
-    async def innermost() -> Any:
-        nonlocal has_run, had_no_effect
-        if has_run and not prepared.tool.idempotent:
-            raise PluginError(f"Tool {prepared.tool.name!r} is not idempotent: it runs only once.")
-        has_run, had_no_effect = True, False
+
+class _Wrapped:
+    """Whatever the hooks do, it runs at most once unless idempotent, and no doubt is hidden."""
+
+    def __init__(self, run: Run, prepared: Prepared, invoke: Work) -> None:
+        self._run = run
+        self._tool = prepared.tool
+        self._shown = _shown(run, prepared, prepared.state.call)
+        self._invoke = invoke
+        self._has_run = self._has_effect = self._is_over = False
+        self._unsettled: Exception | None = None  # What no hook may swallow.
+
+    async def outermost(self) -> Any:
         try:
-            return await invoke()
-        except ToolError:
-            had_no_effect = True
-            raise
+            value = await (self._until_stopped() if self._tool.stops_with_run else self._hooks())
+        except (Exception, SystemExit) as error:
+            if self._unsettled is None:
+                self._fail(error)
+        finally:
+            self._is_over = True
+        if self._unsettled is not None:
+            raise self._unsettled
+        return value
 
-    async def layer(plugin: Plugin, proceed: Any) -> Any:
-        return await plugin.around_tool(shown, proceed)
-
-    async def outermost() -> Any:
-        try:
-            return await nested(run.hooks.around_tool, layer, innermost)()
-        except ToolError as error:
-            if had_no_effect or prepared.tool.idempotent:
-                raise
-            # A plugin's ToolError cannot undo what the tool did.
-            raise PluginError("A plugin withheld the result.") from error
-        except Exception as error:
-            if has_run:
-                raise
+    def _fail(self, error: BaseException) -> NoReturn:
+        if isinstance(error, ToolError):
+            if self._has_effect:  # A plugin's ToolError cannot undo what the tool did.
+                raise PluginError("A plugin withheld the result.") from error
+        elif not self._has_run:
             log.error("around_tool of a plugin raised", exc_info=error)
             raise ToolError(_BLOCKED) from error
+        raise error
 
-    return outermost
+    async def _until_stopped(self) -> Any:
+        outcome = await call_around(self._run, self._hooks, self._innermost)
+        if not outcome.finished:
+            self._unsettled = self._unsettled or Suspended()
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome.value
+
+    async def _hooks(self, innermost: Work | None = None) -> Any:
+        async def layer(plugin: Plugin, proceed: Work) -> Any:
+            return await plugin.around_tool(self._shown, proceed)
+
+        return await nested(self._run.hooks.around_tool, layer, innermost or self._innermost)()
+
+    async def _innermost(self) -> Any:
+        once = not self._tool.idempotent
+        if self._is_over or (once and self._has_run):
+            raise PluginError(f"This call to {self._tool.name!r} is over, and cannot run again.")
+        if self._unsettled is not None:
+            raise self._unsettled
+        self._has_run, self._has_effect = True, once
+        if once:  # This stands if a hook gives up waiting.
+            self._unsettled = TimeoutError()
+        try:
+            value = await self._invoke()
+        except ToolError:
+            self._has_effect, self._unsettled = False, None
+            raise
+        except Exception as error:
+            if once or isinstance(error, Suspended):
+                self._unsettled = error
+            raise
+        self._unsettled = None
+        return value
 
 
 def _shown(run: Run, prepared: Prepared, call: ToolCall) -> Call:

@@ -1,6 +1,7 @@
 """A run's plugins, by the hooks that they override. A hook that none overrides costs nothing."""
 
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,14 @@ Proceed = Callable[..., Awaitable[Any]]
 def require_plugins(name: str, given: Any) -> tuple[Plugin, ...]:
     if not (isinstance(given, list | tuple) and all(isinstance(p, Plugin) for p in given)):
         raise ConfigError(f"{name} must be a list of instances of Plugin.")
+    for plugin in given:
+        kind = type(plugin).__name__
+        if not (isinstance(plugin.name, str) and plugin.name):
+            raise ConfigError(f"The name of plugin {kind} must be text.")
+        if not isinstance(plugin.tools, list | tuple):
+            raise ConfigError(f"The tools of plugin {kind} must be a list.")
+        if inspect.iscoroutinefunction(plugin.on_event):
+            raise ConfigError(f"on_event of plugin {kind} cannot be async: no run waits for it.")
     return tuple(given)
 
 
@@ -40,7 +49,9 @@ class Hooks:
         for plugin in self.observers:
             try:
                 plugin.on_event(event)
-            except (Exception, SystemExit) as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # It cannot await, so no cancellation is the run's.
                 log.error("on_event of plugin %r raised", plugin.name, exc_info=error)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from drover_effect.domain.decisions import Deny
@@ -66,7 +67,7 @@ class Plugin:
 
     tools: Sequence[Callable[..., Any]] = ()
 
-    @property
+    @cached_property  # So that an instance can set its own.
     def name(self) -> str:
         """Stored with a run. A resume that lacks a plugin of this name has drifted."""
         return type(self).__name__
@@ -77,7 +78,8 @@ class Plugin:
     async def check_call(self, call: Call) -> Deny | AskApproval | Change | None:
         """Guard a call before it is approved or started. An exception blocks the call.
 
-        An approved call that is resumed is checked again, and then only `Deny` counts.
+        It may be asked again about one call: on a resume, and when a later plugin changes the
+        arguments. A `Change` counts only the first time, and never once they have been shown.
         """
         return None
 
@@ -100,6 +102,6 @@ class Plugin:
         """Wrap a call that has been cleared: change its result, or give one without `proceed`.
 
         An exception before `proceed` blocks the call, and one after it withholds the result.
-        Only an `idempotent` tool may proceed twice.
+        Only an `idempotent` tool may proceed twice, or have an unexpected exception hidden.
         """
         return await proceed()
