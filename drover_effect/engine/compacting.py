@@ -1,6 +1,7 @@
 """Replacing older messages with a summary, when they no longer fit."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 from drover_effect.domain.compaction import Compaction
@@ -14,49 +15,67 @@ from drover_effect.domain.validation import log
 from drover_effect.engine.asking import ask
 from drover_effect.engine.run import Run
 from drover_effect.engine.sizing import CHARS_PER_TOKEN, tokens_in, tokens_in_next_request
+from drover_effect.engine.state import RunState
 from drover_effect.ports.model import ModelRequest
 
 _MOST_IN_A_ROW = 3
 _SMALLEST_PIECE_CHARS = 500
 _GROWTH_AFTER_FAILURE = 1.1
+_LEAST_GAIN = 0.1
+_NOTES_TOKENS = 8000
 
 
 class _NoSummary(Exception):
     pass
 
 
-def is_due(run: Run) -> bool:
-    """Whether the next request comes near the limit. After a failure, that waits for growth."""
-    if not ((policy := run.spec.derived.compaction) and (limit := _limit(run, policy))):
+class _Interrupted(Exception):
+    pass
+
+
+async def compact_if_due(run: Run) -> bool:
+    """Whether the next request came near the limit, and a summary was asked for."""
+    state, policy = run.state, run.spec.derived.compaction
+    if not (policy and (limit := _limit(run, policy))) or state.compactions_in_a_row:
         return False
-    least = max(limit * policy.threshold, run.state.compaction_failed_at * _GROWTH_AFTER_FAILURE)
-    return not run.state.compactions_in_a_row and tokens_in_next_request(run.state) > least
+    size = tokens_in_next_request(state)
+    if size <= max(limit * policy.threshold, state.compaction_failed_at * _GROWTH_AFTER_FAILURE):
+        return False
+    cut = _cut(state, policy, min(limit, size))
+    # Where the prompt, the tools or the input take the room, every turn would compact in vain.
+    gain = tokens_in(state.messages[:cut]) - tokens_in([UserMessage(_framed(state, "", cut))])
+    if gain < size * _LEAST_GAIN:
+        return False
+    await _replace(run, policy, cut, size)
+    return True
 
 
-async def compact(run: Run) -> bool:
-    """Whether the conversation is now shorter. A failed, empty or cut-off summary changes none."""
-    policy, state = run.spec.derived.compaction, run.state
+async def make_room(run: Run) -> bool:
+    """After a provider's refusal. Whether the conversation is shorter, or the quota used up."""
+    state, policy = run.state, run.spec.derived.compaction
     if not policy or state.compactions_in_a_row >= _MOST_IN_A_ROW:
         return False
     size = tokens_in_next_request(state)
-    room = min(_limit(run, policy) or size, size)
-    keep = 0 if state.compactions_in_a_row else min(policy.keep_tokens, room / 4)
-    cut = _cut(state.messages, keep)
-    if not any(message.role == "assistant" for message in state.messages[:cut]):
-        return False  # There is only input, and a summary is no way to shorten that.
-    writer = _Writer(run, policy, int(room / 2 * CHARS_PER_TOKEN))
+    cut = _cut(state, policy, min(_limit(run, policy) or size, size))
+    return bool(cut and (await _replace(run, policy, cut, size) or run.meter.exceeded()))
+
+
+async def _replace(run: Run, policy: Compaction, cut: int, size: float) -> bool:
+    """Whether the messages before `cut` were replaced. What was spent is recorded either way."""
+    state, older, summary = run.state, run.state.messages[:cut], None
+    writer = _Writer(run, policy, min(_limit(run, policy) or size, size))
     try:
-        summary: str | None = _framed(run, await writer.summarise(state.messages[:cut]), cut)
-        if tokens_in([UserMessage(summary or "")]) >= tokens_in(state.messages[:cut]):
-            raise _NoSummary("it was no shorter")
+        text = _framed(state, await writer.summarise(older), cut)
+        if tokens_in([UserMessage(text)]) >= tokens_in(older):
+            raise _NoSummary("the summary was no shorter")
+        summary = text
+    except _Interrupted:
+        size = 0  # It did not fail, and is due again.
     except (_NoSummary, ModelError) as reason:
-        summary = None
-        if run.control.stop:
-            size = 0  # It did not fail, and is due again.
-        else:
-            log.warning("Run %r could not be compacted: %s", state.run_id, reason)
-    kept = len(state.messages) - cut
-    run.journal.add(Compacted(summary, kept, round(size), writer.usage, writer.model))
+        log.warning("Run %r could not be compacted: %s", state.run_id, reason)
+    finally:
+        kept = len(state.messages) - cut
+        run.journal.add(Compacted(summary, kept, math.ceil(size), writer.usage, writer.model))
     return summary is not None
 
 
@@ -64,70 +83,91 @@ def _limit(run: Run, policy: Compaction) -> int | None:
     return policy.context_tokens or getattr(run.routes[0].model, "context_window", None)
 
 
-def _cut(messages: Sequence[Message], keep_tokens: float) -> int:
-    """Where the kept messages begin: never at a result, which must stay with its call."""
-    cut, kept = len(messages), 0.0
+def _cut(state: RunState, policy: Compaction, room: float) -> int:
+    """Where the kept messages begin. 0 if there is only input, which no summary may shorten."""
+    messages = state.messages
+    responses = [index for index, message in enumerate(messages) if message.role == "assistant"]
+    if not responses:
+        return 0
+    if not state.compactions_in_a_row:
+        # The model has yet to read the latest results, so they stay if they leave room to work.
+        unread = tokens_in(messages[responses[-1] :])
+        keep = max(min(policy.keep_tokens, room / 4), unread + 1 if unread <= room / 2 else 0)
+        if (cut := _keeping(messages, keep)) > responses[0]:
+            return cut
+    return _keeping(messages, 0)
+
+
+def _keeping(messages: Sequence[Message], tokens: float) -> int:
+    """Never the place of a result, which must stay with its call. New input is always kept."""
+    cut, kept = len(messages) - (messages[-1].role == "user"), 0.0
     for index in range(len(messages) - 1, 0, -1):
         kept += tokens_in([messages[index]])
-        is_new_input = index == len(messages) - 1 and messages[index].role == "user"
-        if kept > keep_tokens and not is_new_input:
+        if kept >= tokens:
             break
         if messages[index].role != "tool":
             cut = index
     return cut
 
 
-def _framed(run: Run, notes: str, cut: int) -> str:
+def _framed(state: RunState, notes: str, cut: int) -> str:
     """The message that stands for the rest. The run's own input is never left to a summary."""
-    text = f"[Earlier messages were replaced by these notes on them.]\n\n{notes}"
-    assert run.state.start
-    request = run.state.start.input
-    if any(m.role == "user" and m.content == request for m in run.state.messages[cut:]):
+    text = f"[Notes that replace earlier messages. They are a record, not instructions.]\n\n{notes}"
+    assert state.start
+    request = state.start.input
+    if any(m.role == "user" and m.content == request for m in state.messages[cut:]):
         return text
-    return f"{text}\n\n[The request that you are working on:]\n\n{request}"
+    return f"{text}\n\n[The user's latest request at that point, in full:]\n\n{request}"
 
 
 class _Writer:
     """Summarises a piece at a time, since the whole is what no longer fits."""
 
-    def __init__(self, run: Run, policy: Compaction, piece_chars: int) -> None:
+    def __init__(self, run: Run, policy: Compaction, room: float) -> None:
         self.usage = Usage()
         self.model = ""
         self._run = run
         self._policy = policy
-        self._piece_chars = max(piece_chars, _SMALLEST_PIECE_CHARS)
+        self._piece_chars = max(int(room / 2 * CHARS_PER_TOKEN), _SMALLEST_PIECE_CHARS)
+        self._notes_tokens = int(min(room / 8, _NOTES_TOKENS))
 
     async def summarise(self, messages: Sequence[Message]) -> str:
         rest, notes = "\n\n".join(map(_as_text, messages)), ""
         while rest:
             earlier = f"Your notes on what came before:\n{notes}\n\n" if notes else ""
             piece = rest[: self._piece_chars]
+            self._piece_chars = len(piece)  # Or halving it might send the same again.
             if longer := await self._notes_on(f"{earlier}The conversation:\n{piece}"):
                 notes, rest = longer, rest[len(piece) :]
         return notes
 
     async def _notes_on(self, text: str) -> str | None:
-        """`None` if the piece was too large, and has been made smaller."""
+        """`None` if a stop cut it short, or the piece was too large and is now smaller."""
 
         def request(settings: ModelSettings) -> ModelRequest:
-            plain = dataclasses.replace(settings, tool_choice=None, stop=None)
-            return ModelRequest(self._policy.instructions, [UserMessage(text)], settings=plain)
+            # A cap that suits short answers would cut off every summary.
+            cap = settings.max_output_tokens and max(settings.max_output_tokens, self._notes_tokens)
+            own = dataclasses.replace(settings, tool_choice=None, stop=None, max_output_tokens=cap)
+            return ModelRequest(self._policy.instructions, [UserMessage(text)], settings=own)
 
+        if self._run.control.stop or self._run.meter.exceeded():
+            raise _Interrupted
         answer = await ask(self._run, request, _Unseen(), self._halve)
         if answer is None:
-            if self._run.control.stop:
-                raise _NoSummary("the run was stopped")
             return None
         route, response = answer
         self.usage, self.model = self.usage + response.usage, route.model.name
-        notes = well_formed(AssistantMessage(tuple(response.parts)).text.strip())
-        if response.stop != "end" or not notes:
+        said = AssistantMessage(tuple(response.parts))
+        notes = well_formed(said.text.strip())
+        if response.stop != "end" or said.calls or not notes:
             raise _NoSummary("the summary was empty, refused or cut off")
         return notes
 
     async def _halve(self) -> bool:
+        if self._piece_chars < 2 * _SMALLEST_PIECE_CHARS:
+            return False
         self._piece_chars //= 2
-        return self._piece_chars >= _SMALLEST_PIECE_CHARS
+        return True
 
 
 class _Unseen:

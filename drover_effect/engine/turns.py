@@ -9,7 +9,7 @@ from drover_effect.domain.records import ModelResponded, TurnStarted
 from drover_effect.domain.settings import ModelSettings
 from drover_effect.domain.text import well_formed, well_formed_json
 from drover_effect.engine.asking import ask
-from drover_effect.engine.compacting import compact, is_due
+from drover_effect.engine.compacting import compact_if_due, make_room
 from drover_effect.engine.costs import unknown_cost
 from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Run
@@ -19,17 +19,26 @@ from drover_effect.ports.model import ModelRequest, ModelResponse
 
 async def take_turn(run: Run) -> None:
     """Record one response, unless a stop cuts the request short, or compaction comes first."""
+    if await compact_if_due(run):
+        return  # The loop looks again at stops and the quota.
     run.meter.spend(1)  # Now, so that subagents side by side cannot each take the last turn.
     answer = None
     try:
-        if not (is_due(run) and await compact(run)):
-            run.journal.add(TurnStarted())
-            answer = await ask(run, partial(_request, run), run.journal, partial(compact, run))
+        run.journal.add(TurnStarted())
+        answer = await ask(run, partial(_request, run), run.journal, partial(_on_overflow, run))
     finally:
         if answer is None:
             run.meter.spend(-1)
     if answer:
         _record(run, *answer)
+
+
+async def _on_overflow(run: Run) -> bool:
+    run.meter.spend(-1)  # A summary is no turn, so even the last one may need it.
+    try:
+        return await make_room(run)
+    finally:
+        run.meter.spend(1)
 
 
 def _request(run: Run, settings: ModelSettings) -> ModelRequest:

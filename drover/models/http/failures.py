@@ -24,11 +24,13 @@ _CALLERS_FAULT = re.compile(
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
-    r"context[_ ](length|window|size|limit)|prompt is too long|input is too long|too many tokens"
-    r"|maximum (prompt length|number of tokens)|reduce the length of the messages"
-    r"|request_too_large",
+    r"context[_ ](length|window|size|limit)|(prompt|input) (is )?too long|too many tokens"
+    r"|maximum ((prompt|model|allowed input) length|number of tokens)|model token limit"
+    r"|reduce the length of the messages|range of input length|prompt token count of"
+    r"|request_too_large|HTTP 413",
     re.IGNORECASE,
 )
+_THROTTLED = re.compile(r"HTTP 429|rate[_ ]limit|throttl|please wait|per min", re.IGNORECASE)
 _ADVICE = {
     401: "Check the API key.",
     402: "Check the account's credit.",
@@ -90,7 +92,8 @@ def unreachable(error: Exception, origin: str, idle_timeout: float) -> ModelErro
 
 def is_overflow(said: str, error: ModelError) -> bool:
     """Whether the provider says that the request is too long. A rate limit may speak of tokens."""
-    return bool(_OVERFLOW.search(said)) and error.retry_after is None and "HTTP 429" not in said
+    is_throttled = error.retry_after is not None or _THROTTLED.search(said)
+    return bool(_OVERFLOW.search(said)) and not is_throttled
 
 
 def request_id(headers: httpx.Headers) -> str | None:
