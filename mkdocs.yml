@@ -17,6 +17,12 @@ nav:
   - Services and layers: services.md
   - Models: models.md
   - Settings, fallback and cost: settings.md
+  - Subagents: subagents.md
+  - Sandboxes, files and shell: sandbox.md
+  - Skills: skills.md
+  - MCP: mcp.md
+  - Plugins: plugins.md
+  - Compaction: compaction.md
   - Testing: testing.md
   - Limits: limits.md
   - Speed: speed.md

@@ -102,11 +102,17 @@ from drover_effect import (
 )
 
 if TYPE_CHECKING:
+    from drover.mcp import HttpServer, McpRuntime, StdioServer
     from drover.models.anthropic import AnthropicModel
     from drover.models.chat import OpenAIChatModel
     from drover.models.gemini import GeminiModel
     from drover.models.local import LocalModel
     from drover.models.responses import OpenAIResponsesModel
+    from drover.plugins import OpenTelemetry, RepeatedCalls
+    from drover.sandbox.bubblewrap import BubblewrapSandbox
+    from drover.sandbox.files import FileSandbox
+    from drover.sandbox.local import LocalSandbox
+    from drover.skills import SkillRegistry
     from drover.storage.memory import MemoryStorage
     from drover.storage.sqlite.storage import SqliteStorage
 
@@ -122,6 +128,7 @@ __all__ = [
     "AssistantDelta",
     "AssistantMessage",
     "AssistantText",
+    "BubblewrapSandbox",
     "Call",
     "CancelledError",
     "Change",
@@ -140,11 +147,15 @@ __all__ = [
     "ErrorTag",
     "Event",
     "Failed",
+    "FileSandbox",
     "GeminiModel",
+    "HttpServer",
     "InputValidationError",
     "InternalError",
     "Layer",
     "LocalModel",
+    "LocalSandbox",
+    "McpRuntime",
     "Media",
     "MemoryStorage",
     "Message",
@@ -159,6 +170,7 @@ __all__ = [
     "Opaque",
     "OpenAIChatModel",
     "OpenAIResponsesModel",
+    "OpenTelemetry",
     "OutputRetry",
     "OutputValidationError",
     "Part",
@@ -168,6 +180,7 @@ __all__ = [
     "Price",
     "Quota",
     "QuotaExceededError",
+    "RepeatedCalls",
     "Rerun",
     "ResumeError",
     "Ruling",
@@ -183,9 +196,11 @@ __all__ = [
     "RunSummary",
     "Sandbox",
     "Service",
+    "SkillRegistry",
     "SqliteStorage",
     "Stack",
     "Status",
+    "StdioServer",
     "Storage",
     "StorageError",
     "StoredEvent",
@@ -217,6 +232,15 @@ __all__ = [
 
 # Adapters are imported on first use, so that a program pays only for its own.
 _ADAPTERS = {
+    "FileSandbox": "drover.sandbox.files",
+    "LocalSandbox": "drover.sandbox.local",
+    "BubblewrapSandbox": "drover.sandbox.bubblewrap",
+    "SkillRegistry": "drover.skills",
+    "HttpServer": "drover.mcp",
+    "McpRuntime": "drover.mcp",
+    "StdioServer": "drover.mcp",
+    "OpenTelemetry": "drover.plugins",
+    "RepeatedCalls": "drover.plugins",
     "OpenAIResponsesModel": "drover.models.responses",
     "AnthropicModel": "drover.models.anthropic",
     "GeminiModel": "drover.models.gemini",

@@ -102,6 +102,7 @@ from drover_effect.engine.projection import closing_events
 from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Kit, OnApproval, Run
 from drover_effect.engine.state import RunState
+from drover_effect.engine.tool_results import without_secrets
 from drover_effect.equipment.equipping import perform
 from drover_effect.layers import Context, Layer, Stack
 from drover_effect.plugins.hooks import NO_HOOKS, require_plugins
@@ -263,4 +264,5 @@ __all__ = [
     "unstarted",
     "usable_history",
     "well_formed",
+    "without_secrets",
 ]

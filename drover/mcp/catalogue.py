@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import re
-from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -12,13 +11,12 @@ from typing import Any
 from drover.mcp import loop
 from drover.mcp.link import Link
 from drover.mcp.results import Listing, NotSent
-from drover_effect import ConfigError, Media, RunContext, Tool, ToolError
+from drover_effect import ConfigError, Media, Tool, ToolError
 
 log = logging.getLogger("drover.mcp")
 
 _REFUSED = re.compile(r"[^a-zA-Z0-9_-]")
 _LONGEST_NAME = 64
-_IN_DOUBT = "It may have taken effect. Do not repeat it; find out, or tell the user."
 
 
 class Catalogue:
@@ -28,7 +26,6 @@ class Catalogue:
         self.link = link
         self._listing: Listing | None = None
         self._tools: dict[str, Tool[..., Any]] = {}
-        self._failed: deque[bytes] = deque(maxlen=10_000)
 
     def tools(self, listing: Listing, taken: set[str]) -> list[Tool[..., Any]]:
         """Its tools, under names that are not in `taken`. Their names are added to it."""
@@ -60,13 +57,9 @@ class Catalogue:
         return tools
 
     def _tool(self, name: str, listing: Listing) -> Tool[..., Any]:
-        link, failed = self.link, self._failed
-        idempotent = _covers(link.server.idempotent, name)
+        link = self.link
 
-        async def call(arguments: dict[str, Any], context: RunContext) -> str | list[str | Media]:
-            key = _digest(context.run_id, name, arguments)
-            if key in failed:
-                raise ToolError(f"This call did not run: the same one failed before. {_IN_DOUBT}")
+        async def call(arguments: dict[str, Any]) -> str | list[str | Media]:
             try:
                 reply = await loop.call(link.call(name, arguments))
             except NotSent as error:
@@ -75,17 +68,14 @@ class Catalogue:
                 ) from None
             if not reply.is_error:
                 return [*filter(None, [reply.text]), *reply.media] if reply.media else reply.text
-            text = reply.text or "The tool failed."
-            if idempotent:
-                raise ToolError(text)
-            failed.append(key)  # A server reports a crash halfway just as it reports a refusal.
-            raise ToolError(f"{text}\n{_IN_DOUBT}")
+            # A server reports a crash halfway just as it reports a refusal.
+            raise ToolError(reply.text or "The tool failed.", in_doubt=True)
 
         return Tool.from_schema(
             _name(link.name, name),
             *listing[name],
             call,
-            idempotent=idempotent,
+            idempotent=_covers(link.server.idempotent, name),
             needs_approval=_covers(link.server.needs_approval, name),
         )
 

@@ -3,28 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from drover_effect import Media, Message, Part, dump_json, parse_json
+from drover_effect import Media, Message, Part, dump_json, parse_json, without_secrets
 
 TEXT_CHARS = 16_384
 MESSAGES = 100
 
-_SHORTEST_SECRET = 8
-
 
 def as_attribute(value: Any, env: Mapping[str, str]) -> str:
-    secrets = [
-        (form, f"[env:{name}]")
-        for name, secret in sorted(env.items(), key=lambda item: -len(item[1]))
-        if len(secret) >= _SHORTEST_SECRET
-        for form in (_escaped(_escaped(secret)), _escaped(secret), secret)
-    ]
-
     def shown(value: Any) -> Any:
         match value:
             case str():
-                for form, name in secrets:
-                    value = value.replace(form, name)
-                return value[:TEXT_CHARS]
+                return without_secrets(value, env)[:TEXT_CHARS]
             case None | bool() | int() | float():
                 return value if shown(str(value)) == str(value) else shown(str(value))
             case Mapping():

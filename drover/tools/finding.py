@@ -3,7 +3,7 @@
 import contextlib
 import posixpath
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 
 from drover.tools.patterns import Matcher, glob_matcher, regex_matcher
 from drover.tools.text import as_shown, clipped, lines_of, page
@@ -78,7 +78,7 @@ def grep(
                     continue
                 # One look at the whole of it rules out most files.
                 if is_per_line or len(text) > SEARCH_CHARS or matches(text):
-                    yield from _matching(name, text, matches, check_time)
+                    yield from _matching(name, text, matches, check_time, context.env)
         if unread:
             notes.append(f"[Not searched: {unread} binary, huge, linked or forbidden files.]")
 
@@ -86,11 +86,13 @@ def grep(
     return "\n".join([_report(search(), "No line matches."), *notes])
 
 
-def _matching(name: str, text: str, matches: Matcher, check_time: Callable[[], None]) -> Lines:
+def _matching(
+    name: str, text: str, matches: Matcher, check_time: Callable[[], None], env: Mapping[str, str]
+) -> Lines:
     for number, line in enumerate(lines_of(text), 1):
         check_time()
         if matches(line[:SEARCH_CHARS]):
-            yield f"{name}:{number}:{clipped(line)}"
+            yield f"{name}:{number}:{clipped(line, env)}"
 
 
 def _files(

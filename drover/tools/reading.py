@@ -41,7 +41,9 @@ def read(
     lines = lines_of(as_shown(content, path))
     if offset > len(lines):
         return f"[The file ends at line {len(lines)}.]" if lines else "[The file is empty.]"
-    numbered = (f"{n}\t{clipped(line)}" for n, line in enumerate(lines[offset - 1 :], offset))
+    numbered = (
+        f"{n}\t{clipped(line, context.env)}" for n, line in enumerate(lines[offset - 1 :], offset)
+    )
     shown, has_more = page(numbered, limit)
     if has_more:
         shown.append(f"[The file has {len(lines)} lines. Go on with offset={offset + len(shown)}.]")

@@ -1,9 +1,9 @@
 """Files as text, and text cut to the size of a result."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from drover_effect import ToolError
+from drover_effect import ToolError, without_secrets
 
 BOM = "\ufeff"
 LINE_CHARS = 2000
@@ -32,7 +32,9 @@ def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def clipped(line: str) -> str:
+def clipped(line: str, env: Mapping[str, str]) -> str:
+    if len(line) > LINE_CHARS:
+        line = without_secrets(line, env)  # Half of a value would not be recognised later.
     if len(line) <= LINE_CHARS:
         return line
     return f"{line[:LINE_CHARS]} [{len(line) - LINE_CHARS} more characters]"

@@ -140,5 +140,10 @@ class RunPausedError(Exception):
 class ToolError(Exception):
     """Raise this in a tool to tell the model that the call failed and had no effect.
 
-    The model sees the text. Of any other exception it sees only the type.
+    The model sees the text. Of any other exception it sees only the type. With `in_doubt`, it
+    sees the text too, but the call may have taken effect, and is not simply repeated.
     """
+
+    def __init__(self, *message: object, in_doubt: bool = False) -> None:
+        super().__init__(*message)
+        self.in_doubt = in_doubt

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from drover_effect.domain.decisions import PendingCall, PendingKind
 from drover_effect.domain.errors import RunError
 from drover_effect.domain.media import Media
-from drover_effect.domain.messages import AssistantMessage, Message, StopReason
+from drover_effect.domain.messages import AssistantMessage, Message, StopReason, ToolCall
 from drover_effect.domain.results import Status
 from drover_effect.domain.usage import Usage
 
@@ -165,6 +165,7 @@ class SubagentEnded(_Record):
     pending: list[PendingCall]
     turns: int
     usage: Usage
+    in_doubt: dict[str, ToolCall]  # Once it has settled, so that no other repeats these.
     kind: Literal["subagent_ended"] = "subagent_ended"
 
 

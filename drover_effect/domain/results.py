@@ -21,7 +21,7 @@ class RunResult(Generic[Out_co]):
 
     `output` is set on success, and `error` unless the run succeeded or paused. `final_text` is
     the text of the last response. `turns` and `usage` count the whole run. `messages` is the
-    whole conversation, and can be the `history` of another run.
+    conversation as the model last saw it, and can be the `history` of another run.
     """
 
     run_id: str

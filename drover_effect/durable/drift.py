@@ -1,5 +1,7 @@
 """What has changed since a run, or one of its subagents, began."""
 
+from collections import Counter
+
 from drover_effect.domain.errors import ResumeError
 from drover_effect.domain.records import Setup
 from drover_effect.durable.reopening import Reopened
@@ -38,4 +40,6 @@ def _in_spec(stored: Setup, current: Setup) -> list[str]:
         f"{part} was {'added' if part not in before else 'changed' if part in now else 'removed'}"
         for part in sorted(before.keys() | now.keys())
         if before.get(part) != now.get(part)
-    ] + [f"plugin {name!r} is missing" for name in stored.plugins if name not in current.plugins]
+    ] + [
+        f"plugin {name!r} is missing" for name in Counter(stored.plugins) - Counter(current.plugins)
+    ]

@@ -52,11 +52,11 @@ def _may_go_on(run: Run, prepared: Prepared) -> bool:
 
 def _repeats(run: Run, prepared: Prepared) -> str | None:
     """The id of an earlier call in doubt that is the same, as written or once validated."""
-    if not run.state.in_doubt:
+    if not (in_doubt := run.in_doubt()):
         return None
     tool, state = prepared.tool, prepared.state
     own = state.as_written.input, state.call.input, prepared.arguments
-    for call_id, earlier in run.state.in_doubt.items():
+    for call_id, earlier in in_doubt.items():
         if earlier.name == tool.name:
             if (forms := run.doubted.get(call_id)) is None:
                 forms = run.doubted[call_id] = [earlier.input, *_as_written(run, earlier.call_id)]

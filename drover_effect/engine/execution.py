@@ -23,6 +23,15 @@ _NOT_ALONE = "This call did not run: an earlier call to {} timed out, and is sti
 
 async def execute(run: Run, prepared: Prepared) -> None:
     """The start is recorded only once nothing is left to wait for, so a queued call is safe."""
+    if prepared.tool.sequential and run.depth:  # Siblings share a folder, and a customer.
+        await run.journal.commit()
+        async with run.kit.one_at_a_time:
+            await _execute(run, prepared)
+    else:
+        await _execute(run, prepared)
+
+
+async def _execute(run: Run, prepared: Prepared) -> None:
     async with run.slots:
         if prepared.tool.is_async:
             await _start(run, prepared)
@@ -74,7 +83,7 @@ def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
         if error.__cause__:
             raise error.__cause__
     elif isinstance(error, ToolError):
-        end(str(error))
+        end(str(error), in_doubt=error.in_doubt and not tool.idempotent)
     elif error is not None:
         log.error("Tool %r of run %r raised", tool.name, run.state.run_id, exc_info=error)
         end(f"The tool raised {type(error).__name__}.", in_doubt=not tool.idempotent)

@@ -148,8 +148,8 @@ class _Wrapped:
             self._unsettled = TimeoutError()
         try:
             value = await self._invoke()
-        except ToolError:
-            self._has_effect, self._unsettled = False, None
+        except ToolError as error:
+            self._has_effect, self._unsettled = False, error if once and error.in_doubt else None
             raise
         except Exception as error:
             if once or isinstance(error, Suspended):

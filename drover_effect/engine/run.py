@@ -9,6 +9,7 @@ import anyio
 from drover_effect.domain import limits
 from drover_effect.domain.decisions import Decision, PendingCall
 from drover_effect.domain.events import Event
+from drover_effect.domain.messages import ToolCall
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.engine.control import Control
 from drover_effect.engine.journal import Journal
@@ -45,6 +46,7 @@ class Kit:
     skills: Supplier | None
     mcp_runtime: Supplier | None
     agents: dict[str, AgentSpec[Any, Any]] = field(default_factory=dict)  # As resolved so far.
+    one_at_a_time: anyio.Lock = field(default_factory=anyio.Lock)
     prompting: anyio.Lock = field(default_factory=anyio.Lock)
 
 
@@ -69,6 +71,7 @@ class Run:
         self.routes = routes
         self.hooks = hooks
         self.kit = kit
+        self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
         self.meter: Meter = Meter(spec.quota, parent.meter if parent else None)
         self.tools: Mapping[str, Tool[Any, Any]] = spec.derived.tools
@@ -88,3 +91,7 @@ class Run:
     @property
     def state(self) -> RunState:
         return self.journal.state
+
+    def in_doubt(self) -> dict[str, ToolCall]:
+        """Its calls that may have taken effect, and those that the runs above it know of."""
+        return self.parent.in_doubt() | self.state.in_doubt if self.parent else self.state.in_doubt

@@ -118,6 +118,7 @@ class RunState:
                 child = self.children[record.call_id]
                 child.has_settled, child.pending = record.status != "paused", record.pending
                 child.turns, child.usage = record.turns, record.usage
+                self.in_doubt |= record.in_doubt
             case r.Compacted():
                 self._compacted(record)
             case r.OutputRejected():

@@ -57,7 +57,8 @@ def without_secrets(text: str, env: Mapping[str, str]) -> str:
     """`text` with each of the run's `env` values, plain or inside JSON, replaced by its name."""
     for name, value in sorted(env.items(), key=lambda item: -len(item[1])):
         if len(value) >= _SHORTEST_SECRET:
-            for form in {value, dump_json(value).decode()[1:-1]}:
+            escaped = dump_json(value).decode()[1:-1]
+            for form in (dump_json(escaped).decode()[1:-1], escaped, value):
                 text = text.replace(form, f"[env:{name}]")
     return text
 

@@ -80,8 +80,11 @@ class _Delegation:
             state, result = await self._outcome(input)
         except (StorageError, ResumeError) as fault:
             raise Suspended from fault
+        in_doubt = {} if result.status == "paused" else dict(state.in_doubt)
         parent.journal.add(
-            SubagentEnded(call_id, result.status, result.pending, result.turns, result.usage)
+            SubagentEnded(
+                call_id, result.status, result.pending, result.turns, result.usage, in_doubt
+            )
         )
         if result.status == "paused":
             raise Suspended

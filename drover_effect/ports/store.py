@@ -41,7 +41,7 @@ class ConversationStore(Protocol):
         """The checkpoint, if one is kept and its tail is in the log. It may be dropped at will."""
 
     async def delete(self, conversation_id: str, even_if_paused: bool = False) -> bool:
-        """Remove the conversation with its runs, and say whether there was one.
+        """Remove the conversation with its runs and their subagents, and say whether there was one.
 
         Raises `ConversationBusyError` while a run is queued, running or, by default, paused.
         """

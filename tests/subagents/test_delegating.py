@@ -218,3 +218,31 @@ def test_a_stop_reaches_the_deepest_child(go, stop):
     leaf = replace(member("leaf"), model=ScriptedModel(reply))
     go(member("top", task("middle")), member("middle", task("leaf")), leaf)
     assert ends(go) == ["paused" if stop == "pause" and go.storage else "cancelled"] * 3
+
+
+def test_a_later_child_does_not_repeat_a_siblings_call_that_is_in_doubt(go):
+    paid = []
+
+    def pay():
+        paid.append(1)
+        raise TimeoutError
+
+    replies = ScriptedModel([task("clerk"), task("clerk"), "Done."])
+    top = AgentSpec(id="top", model=replies, subagents=["clerk"])
+    result = go(top, member("clerk", call("pay"), tools=[pay]))
+    assert paid == [1]
+    assert [c.kind for c in result.pending] == (["unknown_outcome"] if go.storage else [])
+
+
+def test_sequential_calls_of_siblings_take_turns(go):
+    inside, peaks = [], []
+
+    @tool(sequential=True)
+    async def edit():
+        inside.append(1)
+        await anyio.sleep(0.01)
+        peaks.append(len(inside))
+        inside.pop()
+
+    go(member("top", *[task("clerk")] * 3), member("clerk", call("edit"), tools=[edit])).unwrap()
+    assert peaks == [1, 1, 1]

@@ -56,7 +56,8 @@ class Generator:
                 raise
             raise ModelError(
                 f"the conversation is longer than its {self._runner.max_sequence_length()} "
-                "tokens of context. Shorten it, or choose a larger model."
+                "tokens of context. Shorten it, or choose a larger model.",
+                context_exceeded=True,
             ) from None
 
 

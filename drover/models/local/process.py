@@ -50,8 +50,10 @@ class Worker:
 
         async def receive() -> Chunk:
             chunk = await chunks.receive()
+            if chunk.get("config"):
+                raise ConfigError(chunk["error"])
             if "error" in chunk:
-                raise (ConfigError if chunk.get("config") else ModelError)(chunk["error"])
+                raise ModelError(chunk["error"], context_exceeded=chunk.get("overflow", False))
             return chunk
 
         job_id = next(self._ids)

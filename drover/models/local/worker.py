@@ -61,7 +61,12 @@ class Server:
             raise ModelError("its response ended early.")
         except BaseException as error:
             message = self._explain("failed", error)
-            self._send(id=job_id, error=message, config=isinstance(error, ConfigError))
+            self._send(
+                id=job_id,
+                error=message,
+                config=isinstance(error, ConfigError),
+                overflow=getattr(error, "context_exceeded", False),
+            )
 
     def _explain(self, what: str, error: BaseException) -> str:
         return f"The local model {self._source!r} {what}: {printable(str(error) or repr(error))}"
