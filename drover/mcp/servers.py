@@ -1,5 +1,6 @@
 """How to reach an MCP server, and how far to trust its tools."""
 
+import json
 import math
 import os
 import re
@@ -43,7 +44,12 @@ class McpServer:
 
     def without_secrets(self, text: str) -> str:
         """`text`, with a name in place of each long value of `env` or `headers`."""
-        secrets = self._secrets()
+        secrets = {
+            form: name
+            for value, name in self._secrets().items()
+            if len(value) >= _SHORTEST_SECRET
+            for form in _forms(value)
+        }
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, secrets[secret])
@@ -119,6 +125,12 @@ class HttpServer(McpServer):
     def _secrets(self) -> dict[str, str]:
         headers = self.headers.items()  # A server may quote a token without its "Bearer".
         return {word: f"[header:{name}]" for name, value in headers for word in value.split()}
+
+
+def _forms(value: str) -> set[str]:
+    """As it is, inside JSON or a repr, and by the line, which is how stderr comes."""
+    quoted = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+    return {value, *(form[1:-1] for form in quoted), *map(str.strip, value.splitlines())}
 
 
 def _is_text(value: Any) -> bool:

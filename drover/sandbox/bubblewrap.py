@@ -10,6 +10,7 @@ from pathlib import Path
 
 from drover.sandbox.commands import SYSTEM_PATH, find_bash, require_passable, run_command
 from drover.sandbox.files import FileSandbox
+from drover.sandbox.rules import is_env_file
 from drover_effect import ConfigError, RunContext
 
 # Not all of `/`: a read-only mount still lets a command read keys, and connect to a unix socket.
@@ -32,7 +33,8 @@ class BubblewrapSandbox(FileSandbox):
 
     Args:
         readable: More files and folders that the shell may read, such as a virtual environment.
-        allow_env_files: Let file tools open `.env` files. The shell always can.
+        allow_env_files: Let file tools open `.env` files, and the shell those directly in `cwd`.
+            The shell can always open those in subfolders.
         allow_git_writes: Let file tools and the shell write under `.git`.
     """
 
@@ -85,6 +87,8 @@ class BubblewrapSandbox(FileSandbox):
         git = root / ".git"
         if not self.allow_git_writes and git.exists() and not git.is_symlink():
             yield "--ro-bind", git, git
+        if not self.allow_env_files:
+            yield from (("--ro-bind", os.devnull, file) for file in _env_files(root))
         views = {**{Path(path): Path(path) for path in _SYSTEM}, **outside, root: root}
         for file in storage:
             if file.is_relative_to(root):
@@ -94,6 +98,15 @@ class BubblewrapSandbox(FileSandbox):
             for at, real in views.items():
                 if file.is_relative_to(real) and file.exists():
                     yield "--ro-bind", os.devnull, at / file.relative_to(real)
+
+
+def _env_files(root: Path) -> Iterator[Path]:
+    """Only the top folder's: to search the whole tree would delay every command."""
+    with contextlib.suppress(OSError):
+        for name in filter(is_env_file, os.listdir(root)):
+            real = Path(os.path.realpath(root / name))
+            if real.is_relative_to(root) and os.path.isfile(real):
+                yield real
 
 
 def _bubblewrap() -> str:

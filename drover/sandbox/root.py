@@ -34,7 +34,7 @@ class Root:
 
     def write(self, path: str, content: bytes) -> None:
         _require_within_limit(len(content), path)
-        if path.endswith("/"):
+        if path.endswith(("/", "/.")):
             raise ToolError(f"{path!r} names a folder. Name a file in it.")
         with self._place(path, writing=True) as (folder, name):
             try:

@@ -12,6 +12,13 @@ PATH_CHARS = 4096
 _TEMPLATES = (".example", ".sample", ".template")
 
 
+def is_env_file(name: str) -> bool:
+    name = name.casefold().removesuffix("~")  # An editor's backup.
+    return name in (".env", ".envrc") or (
+        name.startswith(".env.") and not name.endswith(_TEMPLATES)
+    )
+
+
 class Rules:
     """The rules for one operation. Names are compared without case, as some file systems do."""
 
@@ -29,11 +36,14 @@ class Rules:
         """The names that lead from the root to `path`, with links resolved, dangling ones too."""
         if "\0" in path or len(path) > PATH_CHARS:
             raise ToolError(f"A path has at most {PATH_CHARS} characters, and no NUL.")
+        if path.partition("/")[0] == "~":  # Or a write would make a folder of that name.
+            raise ToolError("`~` is not expanded. Use a path inside the working folder.")
         real = Path(os.path.realpath(self.root / path))
         if not real.is_relative_to(self.root):
             raise ToolError(f"{path!r} leads outside the working folder. Use a path inside it.")
         names = real.relative_to(self.root).parts
-        if self.names_storage(str(real)):
+        # A folder where its journal belongs would keep the storage from opening.
+        if any(self.names_storage(str(place)) for place in (real, *real.parents)):
             raise _storage_refusal(path)
         if writing and not self._allow_git_writes:
             given = PurePath(os.path.relpath(self.root / path, self.root)).parts
@@ -45,9 +55,7 @@ class Rules:
         return names
 
     def require_no_secrets(self, name: str, path: str) -> None:
-        name = name.casefold()
-        is_env = name in (".env", ".envrc") or name.startswith(".env.")
-        if is_env and not (self._allow_env_files or name.endswith(_TEMPLATES)):
+        if is_env_file(name) and not self._allow_env_files:
             raise ToolError(f"{path!r} may hold secrets, so it is off limits. Ask the user.")
 
     def require_ordinary(self, found: os.stat_result, path: str) -> None:

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 import threading
 
 from drover.concurrency.process import ProcessBound
@@ -68,6 +69,11 @@ def edit(
             text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
         except UnicodeDecodeError:
             raise ToolError(f"{path!r} is not valid {encoding}. Write the whole file.") from None
+        if not (old + new).isascii() and _is_in_another_encoding(text):
+            raise ToolError(
+                f"{path!r} is not UTF-8, so old_text and new_text can have only ASCII. "
+                "Edit around the other characters, or ask the user to convert the file."
+            )
         count = _count(_plain(text), old, replace_all)
         if count * len(new) > _EDITED_CHARS:
             raise ToolError(f"That would make {path!r} too large. Replace less.")
@@ -78,6 +84,11 @@ def edit(
 
 def _plain(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+def _is_in_another_encoding(text: str) -> bool:
+    """It has bytes that are not UTF-8, and no character that is, beyond ASCII."""
+    return not text.isascii() and not re.search(r"[^\0-\x7f\udc80-\udcff]", text)
 
 
 def _count(text: str, old: str, replace_all: bool) -> int:

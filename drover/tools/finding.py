@@ -66,7 +66,7 @@ def grep(
     wanted = glob if "/" in glob else f"**/{glob or '*'}"
 
     def search() -> Lines:
-        unread = 0
+        unread, name = 0, None
         with contextlib.closing(_files(context, path, wanted, check_time)) as files:
             for name, read in files:
                 try:
@@ -79,6 +79,8 @@ def grep(
                 # One look at the whole of it rules out most files.
                 if is_per_line or len(text) > SEARCH_CHARS or matches(text):
                     yield from _matching(name, text, matches, check_time, context.env)
+        if glob and name is None:
+            notes.append("[No file fits `glob`. It is relative to `path`, and `!` is literal.]")
         if unread:
             notes.append(f"[Not searched: {unread} binary, huge, linked or forbidden files.]")
 

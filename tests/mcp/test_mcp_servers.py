@@ -203,6 +203,13 @@ def test_a_failed_start_names_the_cause_without_secrets():
     assert "did not answer" in refusal(mute)
 
 
+def test_a_secret_is_replaced_when_it_is_escaped_or_comes_by_the_line():
+    key = f'{TOKEN}\n"\xe9-{TOKEN}\n'
+    server = StdioServer("server", env={"KEY": key})
+    for text in (json.dumps(key), json.dumps(key, ensure_ascii=False), repr(key), *key.split()):
+        assert server.without_secrets(text).strip("\"'") == "[env:KEY]"
+
+
 @pytest.mark.parametrize(("status", "cause"), [(307, "not followed"), (401, "HTTP 401")])
 def test_a_redirect_to_another_origin_or_a_refused_key_is_reported(url, status, cause):
     class Handler(BaseHTTPRequestHandler):
