@@ -165,7 +165,7 @@ class SubagentEnded(_Record):
     pending: list[PendingCall]
     turns: int
     usage: Usage
-    in_doubt: dict[str, ToolCall]  # Once it has settled, so that no other repeats these.
+    in_doubt: dict[str, list[ToolCall]]  # Once it has settled, so that no other repeats these.
     kind: Literal["subagent_ended"] = "subagent_ended"
 
 

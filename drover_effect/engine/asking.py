@@ -72,7 +72,7 @@ def _paid_for(run: Run, route: Route, response: ModelResponse) -> ModelResponse:
 async def _inside_plugins(
     run: Run, route: Route, request: ModelRequest, deltas: Deltas
 ) -> ModelResponse:
-    spent: list[Usage] = []
+    spent = run.unreported
 
     async def innermost(request: ModelRequest) -> ModelResponse:
         if not isinstance(request, ModelRequest):
@@ -97,6 +97,7 @@ async def _inside_plugins(
     own = dataclasses.replace(request, messages=tuple(request.messages))  # Not the run's list.
     response: ModelResponse = await nested(run.hooks.around_model, layer, innermost)(own)
     if spent:  # What the model used counts, whatever became of its responses.
+        run.unreported = []
         return dataclasses.replace(response, usage=sum(spent[1:], spent[0]))
     if response.usage.total_tokens:
         return _paid_for(run, route, response)

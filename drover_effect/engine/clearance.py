@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-from typing import Any
 
 from drover_effect.domain.decisions import Approve, Deny, PendingCall
 from drover_effect.domain.records import CallEnded, CallHeld
@@ -56,21 +55,15 @@ def _repeats(run: Run, prepared: Prepared) -> str | None:
         return None
     tool, state = prepared.tool, prepared.state
     own = state.as_written.input, state.call.input, prepared.arguments
-    for call_id, earlier in in_doubt.items():
+    for call_id, (earlier, *others) in in_doubt.items():
         if earlier.name == tool.name:
             if (forms := run.doubted.get(call_id)) is None:
-                forms = run.doubted[call_id] = [earlier.input, *_as_written(run, earlier.call_id)]
+                forms = run.doubted[call_id] = [call.input for call in (earlier, *others)]
                 with contextlib.suppress(Invalid):
                     forms.append(tool.parameters.validate(earlier.arguments))
             if any(form in forms for form in own):
                 return call_id
     return None
-
-
-def _as_written(run: Run, call_id: str) -> list[dict[str, Any]]:
-    """A plugin need not make the same change twice: it may add the time, say."""
-    responses = (message for message in run.state.messages if message.role == "assistant")
-    return [call.input for said in responses for call in said.calls if call.call_id == call_id]
 
 
 async def _needs_approval(run: Run, prepared: Prepared) -> bool:

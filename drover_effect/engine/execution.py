@@ -48,7 +48,7 @@ async def _start(run: Run, prepared: Prepared) -> None:
     tool, call_id = prepared.tool, prepared.call_id
     if run.control.stop:
         return
-    if run.overdue and (late := [c for c in run.overdue if c.is_in_the_way_of(tool)]):
+    if run.kit.overdue and (late := [c for c in run.kit.overdue if c.is_in_the_way_of(tool)]):
         run.journal.add(CallEnded(call_id, _NOT_ALONE.format(late[0].tool.name), is_error=True))
         return
     context = prepared.context(run) if tool.parameters.contexts else run.context
@@ -65,7 +65,7 @@ async def _start(run: Run, prepared: Prepared) -> None:
     else:
         _record(run, prepared, await call_user_code(run, call, tool.is_async, wait))
     if isinstance(call, ThreadedCall) and call.is_running:
-        run.overdue = [call, *(other for other in run.overdue if other.is_running)]
+        run.kit.overdue = [call, *(other for other in run.kit.overdue if other.is_running)]
 
 
 def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
@@ -74,6 +74,7 @@ def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
     def end(
         text: str, media: tuple[Media, ...] = (), *, is_error: bool = True, in_doubt: bool = False
     ) -> None:
+        prepared.require_no_open_subagent(run)
         text = without_secrets(f"{text} {MAY_HAVE_RUN}" if in_doubt else text, run.context.env)
         run.journal.add(
             CallEnded(prepared.call_id, bounded(text), is_error, in_doubt, media), error

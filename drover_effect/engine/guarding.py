@@ -29,19 +29,20 @@ async def guard(run: Run, prepared: Prepared) -> bool:
     is_shown = bool(state.verdict or state.started or state.phase == "approval")
     call = state.call if is_shown else state.as_written
     await run.journal.commit()
-    asks, outdated = False, 0
-    for index, plugin in enumerate(guards):
-        match await _check(run, prepared, plugin, call, may_change=not is_shown):
-            case None:
-                return False
-            case asked, checked:
-                asks |= asked
-                if checked is not call:
-                    call, outdated = checked, index
-    for plugin in guards[:outdated]:  # Or a later plugin's change would get past them.
-        if not (ruling := await _check(run, prepared, plugin, call, may_change=False)):
+    asks, passed = False, []
+    for plugin in guards:
+        if not (ruling := await _check(run, prepared, plugin, call)):
             return False
-        asks |= ruling[0]
+        asks, call = asks or ruling[0], call if is_shown else ruling[1]
+        passed.append((plugin, call))
+    for plugin, left in passed:
+        if left is not call:  # Or a later plugin's change would get past this one.
+            if not (ruling := await _check(run, prepared, plugin, call)):
+                return False
+            if disputed := _changed(left, call) & _changed(call, ruling[1]):
+                _block(run, prepared, f"Two plugins disagree on: {', '.join(sorted(disputed))}.")
+                return False
+            asks |= ruling[0]
     if call.arguments != state.call.arguments:
         prepared.arguments = prepared.tool.parameters.validate(call.arguments)
         run.journal.add(CallChanged(prepared.call_id, call.arguments))
@@ -49,7 +50,7 @@ async def guard(run: Run, prepared: Prepared) -> bool:
 
 
 async def _check(
-    run: Run, prepared: Prepared, plugin: Plugin, call: ToolCall, *, may_change: bool
+    run: Run, prepared: Prepared, plugin: Plugin, call: ToolCall
 ) -> tuple[bool, ToolCall] | None:
     """Whether it asks for approval, and the call as it leaves it. `None` if that cannot go on."""
     check = functools.partial(plugin.check_call, _shown(run, prepared, call))
@@ -57,14 +58,14 @@ async def _check(
     if not outcome.finished:
         run.control.request("pause")  # Nothing may start unchecked.
         return None
+    denied = None
     try:
         if outcome.error is not None:
             raise outcome.error
         match outcome.value:
             case Deny(reason):
-                _block(run, prepared, f"{reason}")
-                return None
-            case Change(input) if may_change and input != call.input:
+                denied = f"{reason}"
+            case Change(input) if input != call.input:
                 call = dataclasses.replace(call, arguments=dump_json(dict(input)).decode())
                 prepared.tool.parameters.validate(call.arguments)
             case None | Change() | AskApproval():
@@ -73,12 +74,20 @@ async def _check(
                 raise TypeError(f"it gave a {type(other).__name__}")
     except BaseException as error:
         log.error("check_call of plugin %r failed", plugin.name, exc_info=error)
-        _block(run, prepared)
+        denied = ""
+    if denied is not None:
+        _block(run, prepared, denied)
         return None
     return isinstance(outcome.value, AskApproval), call
 
 
+def _changed(before: ToolCall, after: ToolCall) -> set[str]:
+    old, new = before.input, after.input
+    return {name for name in old.keys() | new.keys() if old.get(name, ...) != new.get(name, ...)}
+
+
 def _block(run: Run, prepared: Prepared, reason: str = "") -> None:
+    prepared.require_no_open_subagent(run)
     had_started = bool(prepared.state.started or prepared.state.was_started)
     told = f"{_BLOCKED_LATE if had_started else _BLOCKED} {reason}".rstrip()
     in_doubt = had_started and not prepared.tool.idempotent

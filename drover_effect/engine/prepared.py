@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from drover_effect.domain.errors import ResumeError
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import CallState
 from drover_effect.tools.context import RunContext
@@ -27,3 +28,11 @@ class Prepared:
         return dataclasses.replace(
             run.context, call_id=self.call_id, idempotency_key=self.state.key
         )
+
+    def require_no_open_subagent(self, run: Run) -> None:
+        """Ending the call would lose track of what its subagent did, or may have done."""
+        if (child := run.state.children.get(self.call_id)) and not child.has_settled:
+            raise ResumeError(
+                f"A plugin kept subagent {child.agent_id!r} from going on. "
+                "The run is still paused: resume it again, or cancel it."
+            )

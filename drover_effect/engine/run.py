@@ -11,6 +11,7 @@ from drover_effect.domain.decisions import Decision, PendingCall
 from drover_effect.domain.events import Event
 from drover_effect.domain.messages import ToolCall
 from drover_effect.domain.spec import AgentSpec
+from drover_effect.domain.usage import Usage
 from drover_effect.engine.control import Control
 from drover_effect.engine.journal import Journal
 from drover_effect.engine.quota import Meter
@@ -46,6 +47,7 @@ class Kit:
     skills: Supplier | None
     mcp_runtime: Supplier | None
     agents: dict[str, AgentSpec[Any, Any]] = field(default_factory=dict)  # As resolved so far.
+    overdue: list[ThreadedCall] = field(default_factory=list)  # Past their timeouts.
     one_at_a_time: anyio.Lock = field(default_factory=anyio.Lock)
     prompting: anyio.Lock = field(default_factory=anyio.Lock)
 
@@ -80,7 +82,7 @@ class Run:
         self.before_settling: Callable[[], Awaitable[None]] | None = None
         self.output: Any = None
         self.memo: dict[object, Any] = {}
-        self.overdue: list[ThreadedCall] = []  # Past their timeouts.
+        self.unreported: list[Usage] = []  # Of responses that a plugin threw away.
         self.doubted: dict[str, list[Arguments]] = {}  # Parsed once, by call id.
         self.slots = anyio.Semaphore(limits.CONCURRENT_CALLS, fast_acquire=True)
         if seconds := spec.quota.max_seconds:
@@ -92,6 +94,11 @@ class Run:
     def state(self) -> RunState:
         return self.journal.state
 
-    def in_doubt(self) -> dict[str, ToolCall]:
+    def in_doubt(self) -> dict[str, list[ToolCall]]:
         """Its calls that may have taken effect, and those that the runs above it know of."""
-        return self.parent.in_doubt() | self.state.in_doubt if self.parent else self.state.in_doubt
+        if self.parent is None:
+            return self.state.in_doubt
+        above = self.parent.in_doubt().items()
+        return {
+            key: calls for key, calls in above if key not in self.state.failed
+        } | self.state.in_doubt

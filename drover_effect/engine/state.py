@@ -39,6 +39,11 @@ class CallState:
         """Its idempotency key. To a tool, a repeat is the call in doubt run again."""
         return self.repeats or self.call.call_id
 
+    @property
+    def forms(self) -> list[ToolCall]:
+        """As it runs, and as it was written if that differs: a plugin may stamp each anew."""
+        return [self.call] if self.call is self.as_written else [self.call, self.as_written]
+
 
 @dataclass(slots=True)
 class Child:
@@ -72,7 +77,8 @@ class RunState:
     response: r.ModelResponded | None = None  # The last one.
     answered: bool = False  # That response has no calls, and has not been judged yet.
     calls: dict[str, CallState] = field(default_factory=dict)  # Its calls, until all have ended.
-    in_doubt: dict[str, ToolCall] = field(default_factory=dict)
+    in_doubt: dict[str, list[ToolCall]] = field(default_factory=dict)  # Each call's `forms`.
+    failed: set[str] = field(default_factory=set)  # The keys of calls decided to have failed.
     children: dict[str, Child] = field(default_factory=dict)  # By the id of the call.
     counted: tuple[int, int] = (0, 0)  # So many messages took so many tokens, said the provider.
     compactions_in_a_row: int = 0
@@ -100,7 +106,7 @@ class RunState:
             case r.CallHeld():
                 call = self.calls[record.call_id]
                 if call.phase == "running":  # It timed out.
-                    self.in_doubt[call.key] = call.call
+                    self.in_doubt[call.key] = call.forms
                 call.phase, call.repeats = record.reason, record.repeats or call.repeats
             case r.CallDecided():
                 call = self.calls[record.call_id]
@@ -108,6 +114,7 @@ class RunState:
                 call.phase, call.verdict, call.started = "waiting", record.verdict, None
                 if record.verdict == "failed":  # Only this says that there was no effect.
                     self.in_doubt.pop(call.key, None)
+                    self.failed.add(call.key)
             case r.CallChanged():
                 call = self.calls[record.call_id]
                 call.call = replace(call.call, arguments=record.arguments)
@@ -167,7 +174,7 @@ class RunState:
             record.call_id, state.call.name, record.content, record.is_error, record.media
         )
         if record.in_doubt:
-            self.in_doubt[state.key] = state.call
+            self.in_doubt[state.key] = state.forms
         self._open_calls -= 1
         if not self._open_calls:
             self.messages += self._results()

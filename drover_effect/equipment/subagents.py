@@ -92,7 +92,7 @@ class _Delegation:
             acted = " What it had done by then still stands." if result.turns else ""
             doubts = [
                 f" It called {call.name} with {printable(call.arguments, 200)}. {MAY_HAVE_RUN}"
-                for call in state.in_doubt.values()
+                for call, *_ in state.in_doubt.values()
             ]
             return ToolError(f"The subagent failed. {result.error}{acted}{''.join(doubts)}")
         return (state.end and state.end.output) or result.final_text

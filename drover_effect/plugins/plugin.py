@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from drover_effect.domain.decisions import Deny
+from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.events import Event
 from drover_effect.domain.messages import Message
 from drover_effect.domain.results import RunResult
@@ -66,6 +67,17 @@ class Plugin:
     """
 
     tools: Sequence[Callable[..., Any]] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A misspelt guard would guard nothing, and nobody would know."""
+        import difflib
+
+        super().__init_subclass__(**options)
+        hooks = ("on_event", "check_call", "around_run", "around_model", "around_tool")
+        for name in vars(cls).keys() - vars(Plugin).keys():
+            for hook in difflib.get_close_matches(name, hooks, 1, 0.85):
+                if hook not in vars(cls) and not name.startswith("_"):
+                    raise ConfigError(f"{cls.__name__}.{name} is no hook. Did you mean {hook}?")
 
     @cached_property  # So that an instance can set its own.
     def name(self) -> str:

@@ -427,3 +427,17 @@ def test_a_loop_that_shuts_down_still_pauses_a_run_inside_hooks(on_loop, agent):
         return handle
 
     assert on_loop(main).result.wait(30).status == "paused"
+
+
+def test_a_limit_that_a_later_change_passes_blocks_the_call(run, payer, paid):
+    cap = guard(lambda cents: Change({"cents": 1000}) if cents > 1000 else None)
+    convert = guard(lambda cents: Change({"cents": cents * 100_000}))
+    assert "disagree on: cents" in told(run(payer(), plugins=[cap, convert]))[0]
+    assert not paid
+
+
+def test_a_misspelt_hook_is_refused():
+    with pytest.raises(ConfigError, match="Did you mean check_call"):
+
+        class Cap(Plugin):
+            async def check_calls(self, call): ...

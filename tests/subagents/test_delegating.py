@@ -10,11 +10,13 @@ from teams import member, registry, task
 from drover import (
     AgentSpec,
     Approve,
+    Change,
     MemoryStorage,
     ModelError,
     Quota,
     RunContext,
     Usage,
+    resume_agent,
     run_agent,
     tool,
 )
@@ -246,3 +248,43 @@ def test_sequential_calls_of_siblings_take_turns(go):
 
     go(member("top", *[task("clerk")] * 3), member("clerk", call("edit"), tools=[edit])).unwrap()
     assert peaks == [1, 1, 1]
+
+
+def test_a_stamp_from_a_guard_does_not_hide_a_later_childs_repeat(go):
+    paid = []
+
+    def pay(ref: int = 0):
+        paid.append(ref)
+        raise TimeoutError
+
+    class Stamp(Plugin):
+        async def check_call(self, call):
+            return Change({"ref": len(paid) + 1}) if call.tool.name == "pay" else None
+
+    replies = ScriptedModel([task("clerk"), task("clerk"), "Done."])
+    top = AgentSpec(id="top", model=replies, subagents=["clerk"], plugins=[Stamp()])
+    go(top, member("clerk", call("pay"), tools=[pay]))
+    assert paid == [1]
+
+
+def test_a_guard_that_fails_on_resume_leaves_a_paused_child_paused():
+    class Policy(Plugin):
+        is_down = False
+
+        async def check_call(self, call):
+            if self.is_down:
+                raise ConnectionError
+
+    @tool(needs_approval=True)
+    def pay():
+        return "paid"
+
+    top = member("top", task("clerk"), plugins=[policy := Policy()])
+    agents = registry(member("clerk", call("pay"), tools=[pay]))
+    options = {"storage": MemoryStorage(), "agent_registry": agents}
+    paused = run_agent(top, "Go.", **options).result.wait()
+    policy.is_down, approved = True, {paused.pending[0].call_id: Approve()}
+    refused = resume_agent(top, paused.run_id, decisions=approved, **options).result.wait()
+    policy.is_down = False
+    assert refused.error.tag == "ResumeError"
+    assert resume_agent(top, paused.run_id, **options).result.wait().output == "top(clerk(paid))"
