@@ -60,9 +60,13 @@ class AsyncioPlace:
         def on_teardown() -> None:
             self._loop.call_later(guest.wind_down(), guest.abandon)
 
+        def on_done(_: object) -> None:
+            self._task = None  # With no cycle left, the run is freed without the garbage collector.
+            guest.finish()
+
         self._task = task = _ShelteredTask(guest.work(), loop=self._loop, context=context)
         task.on_teardown = on_teardown
-        task.add_done_callback(lambda _: guest.finish())
+        task.add_done_callback(on_done)
 
     def call_soon(self, callback: Callable[[], None]) -> None:
         with contextlib.suppress(RuntimeError):

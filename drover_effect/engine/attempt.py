@@ -39,7 +39,7 @@ async def attempt(run: Run, open_run: Opening) -> RunResult[Any]:
         with anyio.CancelScope(shield=True):
             if run.state.clock is not None and not run.journal.failure:  # It began, and can write.
                 if run.before_settling and ending.record.status != "paused":
-                    await run.before_settling()
+                    await run.before_settling(run)
                 for record in closing_records(run.state, ending.record):
                     run.journal.add(record)
             await run.journal.commit()

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 OnApproval = Callable[[PendingCall], Decision | Awaitable[Decision | None] | None]
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class Kit:
     """What a caller gave a run, which its subagents share. Made on the run's event loop."""
 
@@ -48,8 +49,16 @@ class Kit:
     mcp_runtime: Supplier | None
     agents: dict[str, AgentSpec[Any, Any]] = field(default_factory=dict)  # As resolved so far.
     overdue: list[ThreadedCall] = field(default_factory=list)  # Past their timeouts.
-    one_at_a_time: anyio.Lock = field(default_factory=anyio.Lock)
-    prompting: anyio.Lock = field(default_factory=anyio.Lock)
+
+    @cached_property
+    def one_at_a_time(self) -> anyio.Lock:
+        """For the `sequential` calls of subagents."""
+        return anyio.Lock()
+
+    @cached_property
+    def prompting(self) -> anyio.Lock:
+        """For a sync `on_approval`."""
+        return anyio.Lock()
 
 
 class Run:
@@ -79,7 +88,7 @@ class Run:
         self.tools: Mapping[str, Tool[Any, Any]] = spec.derived.tools
         self.definitions: Sequence[ToolDefinition] = spec.derived.definitions
         self.instructions = spec.derived.output.instructions if spec.derived.output else ""
-        self.before_settling: Callable[[], Awaitable[None]] | None = None
+        self.before_settling: Callable[[Run], Awaitable[None]] | None = None
         self.output: Any = None
         self.memo: dict[object, Any] = {}
         self.unreported: list[Usage] = []  # Of responses that a plugin threw away.

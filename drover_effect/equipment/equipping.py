@@ -23,7 +23,7 @@ async def perform(run: Run, open_run: Opening) -> RunResult[Any]:
     """Equip a run, and make an attempt at it. Never raises."""
     spec = run.spec
     if run.kit.log:
-        run.before_settling = functools.partial(_cancel_children, run)
+        run.before_settling = _cancel_children
     if not (spec.subagents or spec.skills or spec.mcp_servers or run.hooks.plugins):
         return await attempt(run, open_run)
 

@@ -1,15 +1,17 @@
 """The result never raises, and every reader gets every event."""
 
 import asyncio
+import gc
 import logging
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
 import trio
 
-from drover import AgentSpec, ModelError, ModelResponse, Quota, run_agent
+from drover import AgentSpec, MemoryStorage, ModelError, ModelResponse, Quota, run_agent
 from drover.testing import call
 
 
@@ -214,3 +216,17 @@ def test_a_result_works_with_asyncio_helpers(held, agent):
         return await asyncio.gather(handle.result, run_agent(agent("two"), "go").result)
 
     assert [result.output for result in asyncio.run(main())] == ["all done now", "two"]
+
+
+def test_a_finished_run_is_freed_without_the_garbage_collector(agent):
+    async def main():
+        handle = run_agent(agent("ok"), "go", storage=MemoryStorage())
+        await handle.result
+        await asyncio.sleep(0)
+        return weakref.ref(handle._launch)
+
+    gc.disable()
+    try:
+        assert asyncio.run(main())() is None
+    finally:
+        gc.enable()
