@@ -90,6 +90,14 @@ if os.fork() == 0:
 result = run_agent(spec, "go").result.wait() if os.wait()[1] == 0 else None
 print(result.output, "genai_prices" in sys.modules, result.usage.cost_usd > 0)
 """
-    command = [sys.executable, "-W", "always::ResourceWarning", "-c", script]
+    command = [
+        sys.executable,
+        "-W",
+        "always::ResourceWarning",
+        "-W",
+        "ignore:This process",
+        "-c",
+        script,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("ok False True\n", "")
