@@ -46,6 +46,10 @@ class ConfigError(DroverError, ValueError):
     tag = "ConfigError"
 
 
+class RunIdTakenError(ConfigError):
+    """Another submission has this `run_id`."""
+
+
 class InputValidationError(DroverError):
     """The input does not fit the spec's `input_type`."""
 
@@ -87,6 +91,10 @@ class QuotaExceededError(DroverError):
     tag = "QuotaExceededError"
 
 
+class OverloadedError(QuotaExceededError):
+    """Too many submissions are unsettled to admit another."""
+
+
 class CancelledError(DroverError):
     """The run was aborted."""
 
@@ -99,10 +107,18 @@ class StorageError(DroverError):
     tag = "StorageError"
 
 
+class StaleGenerationError(StorageError):
+    """The storage was restored after this host joined it."""
+
+
 class ResumeError(DroverError):
     """The run cannot be resumed, decided on or cancelled as asked. Nothing was changed."""
 
     tag = "ResumeError"
+
+
+class DriftError(ResumeError):
+    """What the run depends on has changed, and nobody has accepted that."""
 
 
 class NotFoundError(ResumeError, LookupError):
@@ -113,6 +129,10 @@ class ConversationBusyError(DroverError):
     """Another run holds the conversation."""
 
     tag = "ConversationBusyError"
+
+
+class ForeignConversationError(ConversationBusyError):
+    """Another principal began the conversation."""
 
 
 class PluginError(DroverError):

@@ -34,15 +34,14 @@ class Batch:
     """An entry to append after `after`, and the status that its run then has.
 
     Any status but `running` ends the claim in the same transaction. Reserving a settlement and
-    finalising it are thus one step, and the log and the ledger never disagree.
+    finalising it are thus one step, and the log and the ledger never disagree. `queued` hands
+    the run back to the schedulers.
     """
 
     after: Tail
     entry: Entry
-    status: Literal["running"] | Status
+    status: RunStatus
 
     @classmethod
-    def of(
-        cls, after: Tail, body: bytes, status: Literal["running"] | Status = "running"
-    ) -> "Batch":
+    def of(cls, after: Tail, body: bytes, status: RunStatus = "running") -> "Batch":
         return cls(after, Entry(after.then(body), body), status)

@@ -22,11 +22,16 @@ class Submission:
     agent_id: str
     payload: bytes | None = None
     parent_run_id: str | None = None
+    tenant: str | None = None
+    principal: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
-    """A stored run. Times are seconds since the epoch, and `updated_at` is of the status."""
+    """A stored run. Times are seconds since the epoch, and `updated_at` is of the status.
+
+    `tenant` and `principal` say who submitted it to a host.
+    """
 
     run_id: str
     conversation_id: str
@@ -35,6 +40,8 @@ class RunSummary:
     created_at: float
     updated_at: float
     parent_run_id: str | None
+    tenant: str | None
+    principal: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +50,23 @@ class Snapshot:
 
     Attributes:
         sequence: The order of admission.
+        is_scheduled: It was admitted for a scheduler, and is no caller's.
+        owner: The principal who began its conversation.
         epoch: How many claims its conversation had seen when it was last claimed.
         first_position: The entry that holds its input. `None` until that is in the log.
         last_position: Its last entry so far.
+        restored_in: The generation of the last restore that found it unsettled, or 0.
     """
 
     run: RunSummary
     sequence: int
-    payload: bytes | None
+    is_scheduled: bool
+    owner: str | None
     intent: Intent | None
     epoch: int
     first_position: int | None
     last_position: int | None
+    restored_in: int
 
 
 def new_token() -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from drover_effect.domain.hosting import AdmissionQuotas, Assignment, Backlog, Deployment
 from drover_effect.domain.log import Batch, RunStatus
 from drover_effect.domain.submissions import Claim, Intent, Snapshot, Submission
 
@@ -14,15 +15,31 @@ class SubmissionLedger(Protocol):
     scheduler's as `queued`.
     """
 
-    async def admit(self, submission: Submission) -> Snapshot:
+    async def admit(
+        self,
+        submission: Submission,
+        quotas: AdmissionQuotas | None = None,
+        *,
+        owner_only: bool = False,
+    ) -> Snapshot:
         """Queue work for a scheduler. It is ready once every earlier run there has settled.
 
-        Admitting the same submission again gives the same run. Another one with its `run_id` is
-        a `ConfigError`.
+        Admitting the same submission again gives the same run, whatever the quotas. Another one
+        with its `run_id` is a `RunIdTakenError`. In the same transaction, a full quota is an
+        `OverloadedError` and, with `owner_only`, another's conversation is a
+        `ForeignConversationError`.
         """
 
-    async def claim_next(self, lease: float | None = None) -> Claim | None:
-        """Claim the oldest ready run that a scheduler may take. It is never a caller's."""
+    async def claim_next(self, limit: int, lease: float | None = None) -> list[Assignment]:
+        """Claim the oldest ready runs. Never a caller's, and none during a safety stop."""
+
+    async def recover(self) -> int:
+        """Make ready again the schedulers' runs whose claims have lapsed. Gives their number."""
+
+    async def tally(self, claim: Claim, attempts: int, progress: int) -> None:
+        """Keep these figures for the run's next `Assignment`, if the claim is its last."""
+
+    async def backlog(self) -> Backlog: ...
 
     async def start(self, submission: Submission, claim: Claim, batch: Batch) -> None:
         """Admit a caller's run, claim it and append its first batch, all or nothing.
@@ -48,7 +65,8 @@ class SubmissionLedger(Protocol):
         """Ask a run's owner to stop.
 
         An abort stays until the run settles, overrides a pause, and at once cancels a run that
-        never began. A pause is for the present attempt only.
+        never began. A pause of a caller's run is for the present attempt only. That of a
+        scheduler's stays until the run has paused.
         """
 
     async def intents(self) -> dict[str, Intent]:
@@ -61,7 +79,26 @@ class SubmissionLedger(Protocol):
         statuses: Sequence[RunStatus] | None,
         *,
         conversation_id: str | None = None,
+        tenant: str | None = None,
+        principal: str | None = None,
+        agent_id: str | None = None,
         before: int | None = None,
         limit: int,
     ) -> list[Snapshot]:
         """Up to `limit` runs with a `sequence` below `before`, newest first."""
+
+    async def deployment(self) -> Deployment: ...
+
+    async def join(self, name: str | None) -> Deployment:
+        """Name an unnamed deployment. One with another name is a `ConfigError`.
+
+        After a later restore, what this object writes is a `StaleGenerationError`.
+        """
+
+    async def set_safety_stop(self, reason: str | None) -> None: ...
+
+    async def lead(self) -> bool:
+        """Become an active scheduler, unless the storage allows only one and has it."""
+
+    async def resign(self) -> None:
+        """Undo `lead`, as the death of the process would."""

@@ -45,3 +45,9 @@ class ConversationStore(Protocol):
 
         Raises `ConversationBusyError` while a run is queued, running or, by default, paused.
         """
+
+    async def expire(self, before: float) -> int:
+        """Delete each conversation that a principal began, and whose runs had all settled by then.
+
+        Gives their number.
+        """

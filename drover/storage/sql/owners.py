@@ -13,12 +13,18 @@ class Owners(Protocol):
 
     def is_held(self, token: int) -> bool: ...
 
+    def lead(self) -> bool:
+        """Take the place of the active scheduler, if it is free."""
+
+    def resign(self) -> None: ...
+
 
 class LocalOwners:
     """For a database that only this process can reach."""
 
     def __init__(self) -> None:
         self._held: set[int] = set()
+        self._has_leader = False
 
     def hold(self, token: int) -> None:
         self._held.add(token)
@@ -28,3 +34,10 @@ class LocalOwners:
 
     def is_held(self, token: int) -> bool:
         return token in self._held
+
+    def lead(self) -> bool:
+        was_free, self._has_leader = not self._has_leader, True
+        return was_free
+
+    def resign(self) -> None:
+        self._has_leader = False

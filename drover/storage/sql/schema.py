@@ -1,8 +1,8 @@
 """The tables. A change here needs a new format version, and a migration."""
 
 
-def tables(*, key: str, blob: str) -> list[str]:
-    """The statements that create them, given a dialect's types for a new key and for bytes."""
+def tables(*, key: str, number: str, blob: str) -> list[str]:
+    """The statements that create them, given a dialect's types for a new key, a key and bytes."""
     return [
         # `token` and `lease_until` are the present claim; `position` and `digest` are the tail.
         f"""CREATE TABLE conversations (
@@ -12,7 +12,9 @@ def tables(*, key: str, blob: str) -> list[str]:
             token BIGINT,
             lease_until DOUBLE PRECISION,
             position BIGINT NOT NULL,
-            digest {blob} NOT NULL)""",
+            digest {blob} NOT NULL,
+            owner TEXT)""",
+        # `attempts` is null for a caller's run.
         # `status` can also be 'waiting': queued behind another run of its conversation.
         f"""CREATE TABLE runs (
             sequence {key},
@@ -20,17 +22,28 @@ def tables(*, key: str, blob: str) -> list[str]:
             conversation BIGINT NOT NULL,
             agent_id TEXT NOT NULL,
             status TEXT NOT NULL,
-            payload {blob},
             intent TEXT,
             epoch BIGINT NOT NULL,
             first_position BIGINT,
             last_position BIGINT,
             created_at DOUBLE PRECISION NOT NULL,
             updated_at DOUBLE PRECISION NOT NULL,
-            parent_run_id TEXT)""",
+            parent_run_id TEXT,
+            tenant TEXT,
+            principal TEXT,
+            attempts BIGINT,
+            progress BIGINT NOT NULL DEFAULT 0,
+            restored_in BIGINT NOT NULL DEFAULT 0)""",
         "CREATE INDEX runs_by_status ON runs (status, sequence) WHERE parent_run_id IS NULL",
         "CREATE INDEX runs_by_parent ON runs (parent_run_id, sequence)",
         "CREATE INDEX runs_by_conversation ON runs (conversation, status, sequence)",
+        "CREATE INDEX runs_by_tenant ON runs (tenant, status, sequence) WHERE tenant IS NOT NULL",
+        """CREATE INDEX runs_by_principal ON runs (tenant, principal, status, sequence)
+            WHERE tenant IS NOT NULL""",
+        f"CREATE TABLE payloads (run {number} PRIMARY KEY, body {blob} NOT NULL)",
+        "CREATE TABLE loads (scope TEXT PRIMARY KEY, unsettled BIGINT NOT NULL)",
+        "CREATE TABLE deployment (name TEXT, generation BIGINT NOT NULL, safety_stop TEXT)",
+        "INSERT INTO deployment VALUES (NULL, 0, NULL)",
         f"""CREATE TABLE entries (
             conversation BIGINT NOT NULL,
             position BIGINT NOT NULL,

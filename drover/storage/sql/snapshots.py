@@ -9,10 +9,13 @@ from drover_effect import RunStatus, RunSummary, Snapshot
 
 KEY_OF = "(SELECT key FROM conversations WHERE conversation_id = ?)"
 AT_TOP = "r.parent_run_id IS NULL"
+HAS_TURN = "r.status IN ('queued', 'running', 'paused')"
 
 _SELECT = """
-    SELECT r.sequence, r.status, c.token, c.lease_until, r.payload, r.run_id, c.conversation_id,
-        r.agent_id, r.created_at, r.updated_at, r.parent_run_id, r.intent, r.epoch,
+    SELECT r.sequence, r.status, c.token, c.lease_until, r.attempts IS NOT NULL,
+        r.run_id, c.conversation_id, r.agent_id,
+        r.created_at, r.updated_at, r.parent_run_id, r.tenant, r.principal,
+        c.owner, r.intent, r.epoch, r.restored_in,
         r.first_position, CASE WHEN r.status = 'running' THEN c.position ELSE r.last_position END
     FROM runs r JOIN conversations c ON c.key = r.conversation
 """
@@ -38,7 +41,7 @@ class Snapshots:
 
     async def unsettled_in(self, conversation_id: str) -> Snapshot | None:
         """The run whose turn it is."""
-        condition = f"r.conversation = {KEY_OF} AND r.status IN ('queued', 'running', 'paused')"
+        condition = f"r.conversation = {KEY_OF} AND {HAS_TURN}"
         return next(iter(await self.where(condition, conversation_id)), None)
 
     async def scan(
@@ -47,37 +50,36 @@ class Snapshots:
         conversation_id: str | None,
         before: int | None,
         limit: int,
+        **columns: str | None,
     ) -> list[Snapshot]:
+        """Those of `columns` that have a value must match."""
         before = _NEWEST if before is None else before
-        if statuses is None and conversation_id is None:
+        tests = {f"r.{name} = ?": value for name, value in columns.items() if value is not None}
+        if conversation_id is not None:
+            tests[f"r.conversation = {KEY_OF}"] = conversation_id
+        elif statuses is None and not tests:
             return await self.where(
                 f"{AT_TOP} AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?", before, limit
             )
         wanted = _EVERY if statuses is None else statuses
+        # Only runs at the top have a tenant. Saying so as well would invite the wrong index.
+        at_top = [] if conversation_id or columns.get("tenant") else [AT_TOP]
+        within = " AND ".join([*tests, *at_top, "r.status = ?"])
         found: dict[int, Snapshot] = {}
         # One pass down the index for each stored status, so the cost follows `limit` alone.
         for stored in {name for status in wanted for name in _STORED_AS.get(status, (status,))}:
-            for snapshot in await self._newest(stored, wanted, conversation_id, before, limit):
+            values = [*tests.values(), stored]
+            for snapshot in await self._newest(within, values, wanted, before, limit):
                 found[snapshot.sequence] = snapshot
         return [found[sequence] for sequence in sorted(found, reverse=True)[:limit]]
 
     async def _newest(
-        self,
-        stored: str,
-        wanted: Sequence[str],
-        conversation_id: str | None,
-        before: int,
-        limit: int,
+        self, within: str, values: list[str], wanted: Sequence[str], before: int, limit: int
     ) -> list[Snapshot]:
-        within, key = (
-            (f"r.conversation = {KEY_OF} AND", [conversation_id])
-            if conversation_id
-            else (f"{AT_TOP} AND", [])
-        )
-        condition = f"{within} r.status = ? AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?"
+        condition = f"{within} AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?"
         found: list[Snapshot] = []
         while len(found) < limit:
-            page = await self.where(condition, *key, stored, before, limit)
+            page = await self.where(condition, *values, before, limit)
             found += [snapshot for snapshot in page if snapshot.run.status in wanted]
             if len(page) < limit:
                 break
@@ -86,20 +88,21 @@ class Snapshots:
 
     async def _snapshot(self, row: Row) -> Snapshot | None:
         status: Any
-        sequence, status, token, lease_until, payload, *summary = row[:11]
+        sequence, status, token, lease_until, is_scheduled = row[:5]
         if status == "running" and not await self._holds(token, lease_until):
             # The owner may have finished, and let go, since the row was read.
             again = await self._sql.all(f"{_SELECT} WHERE r.sequence = ?", sequence)
             if not again or again[0] != row:
                 return await self._snapshot(again[0]) if again else None
-            status = "paused" if payload is None else "queued"
-        run_id, conversation_id, agent_id, created_at, updated_at, parent = summary
+            status = "queued" if is_scheduled else "paused"
         status = "queued" if status == "waiting" else status
-        run = RunSummary(run_id, conversation_id, agent_id, status, created_at, updated_at, parent)
-        intent, epoch, first, last = row[11:]
+        run = RunSummary(row[5], row[6], row[7], status, *row[8:13])
+        owner, intent, epoch, restored_in, first, last = row[13:]
         if last is None or last < first:  # Its first entry has a place, and is not there yet.
             first = last = None
-        return Snapshot(run, sequence, payload, intent, epoch, first, last)
+        return Snapshot(
+            run, sequence, bool(is_scheduled), owner, intent, epoch, first, last, restored_in
+        )
 
     async def _holds(self, token: int | None, lease_until: float | None) -> bool:
         if token is None or not self._owners.is_held(token):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import anyio
 
 from drover.storage.sql.database import Row, Sql
-from drover.storage.sql.snapshots import KEY_OF, Snapshots
-from drover.storage.sql.writes import Writes, append, require_stored
+from drover.storage.sql.snapshots import HAS_TURN, KEY_OF, Snapshots
+from drover.storage.sql.writes import Writes, append, require_stored, set_status
 from drover_effect import Batch, Claim, ConversationBusyError, Entry, Snapshot, Tail
 
 
@@ -22,7 +22,7 @@ class SqlStore:
             else:
                 await require_stored(sql, claim, batch)
 
-        await self._writes.commit(claim, batch, fenced)
+        await self._writes.commit(claim, batch, fenced, is_held=True)
 
     async def read(self, conversation_id: str, after: int, limit: int) -> list[Entry]:
         return await self._entries(
@@ -71,19 +71,40 @@ class SqlStore:
         return found[0] if found else None
 
     async def delete(self, conversation_id: str, even_if_paused: bool = False) -> bool:
-        async def delete(sql: Sql) -> bool:
-            runs = Snapshots(sql, self._writes.owners)
-            family = await _with_subagents(sql, conversation_id)
-            for member in family:
-                holders = await runs.scan(["queued", "running"], member, None, 1)
-                if not (holders or even_if_paused):
-                    holders = await runs.scan(["paused"], member, None, 1)
-                for holder in holders:
-                    raise held_by(holder)
-            erased = [await _erase(sql, member) for member in family]
-            return erased[0]
+        return await self._writes.write(
+            lambda sql: self._delete(sql, conversation_id, even_if_paused)
+        )
 
-        return await self._database.write(delete)
+    async def expire(self, before: float) -> int:
+        statement = f"""SELECT key, conversation_id, NOT EXISTS (
+                SELECT 1 FROM runs r
+                WHERE r.conversation = c.key AND (r.updated_at >= ? OR {HAS_TURN})
+            ) FROM conversations c WHERE key > ? AND owner IS NOT NULL ORDER BY key LIMIT 100"""
+
+        async def expire_page(sql: Sql) -> tuple[Sequence[Row], int]:
+            page = await sql.all(statement, before, last)
+            return page, sum([await self._delete(sql, id, False) for _, id, due in page if due])
+
+        last = deleted = 0
+        while True:  # A page at a time, so that runs can write in between.
+            page, some = await self._writes.write(expire_page)
+            if not page:
+                return deleted
+            last, deleted = page[-1][0], deleted + some
+
+    async def _delete(self, sql: Sql, conversation_id: str, even_if_paused: bool) -> bool:
+        runs = Snapshots(sql, self._writes.owners)
+        family = await _with_subagents(sql, conversation_id)
+        for member in family:
+            holders = await runs.scan(["queued", "running"], member, None, 1)
+            if not (holders or even_if_paused):
+                holders = await runs.scan(["paused"], member, None, 1)
+            for holder in holders:
+                raise held_by(holder)
+        if (paused := await runs.unsettled_in(conversation_id)) and paused.is_scheduled:
+            await set_status(sql, paused.run.run_id, conversation_id, "cancelled", None)
+        erased = [await _erase(sql, member) for member in family]
+        return erased[0]
 
     async def _rows(self, statement: str, *parameters: object) -> Sequence[Row]:
         return await self._database.read(lambda sql: sql.all(statement, *parameters))
@@ -105,6 +126,11 @@ async def _with_subagents(sql: Sql, conversation_id: str) -> list[str]:
 
 
 async def _erase(sql: Sql, conversation_id: str) -> bool:
+    await sql.all(
+        f"""DELETE FROM payloads
+        WHERE run IN (SELECT sequence FROM runs WHERE conversation = {KEY_OF})""",
+        conversation_id,
+    )
     for table in ("entries", "checkpoints", "runs"):
         await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
     statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"

@@ -2,13 +2,25 @@
 
 from typing import TypeVar
 
+from drover.storage.sql import loads
 from drover.storage.sql.database import Database, Operation, Sql
 from drover.storage.sql.owners import Owners
-from drover.storage.sql.snapshots import KEY_OF
+from drover.storage.sql.snapshots import HAS_TURN, KEY_OF
 from drover.storage.sql.watching import Watches
-from drover_effect import Batch, Claim, StorageError
+from drover_effect import (
+    Batch,
+    Claim,
+    RunIdTakenError,
+    Snapshot,
+    StaleGenerationError,
+    StorageError,
+    Submission,
+)
 
 T = TypeVar("T")
+
+_WITHOUT_PAUSE = "NULLIF(intent, 'pause')"
+_INTENT_LEFT = {"queued": "intent", "paused": _WITHOUT_PAUSE}
 
 
 class Writes:
@@ -18,10 +30,27 @@ class Writes:
         self.database = database
         self.owners = owners
         self.watches = Watches(database)
+        self.generation: int | None = None  # The one that a host joined in.
 
-    async def commit(self, claim: Claim, batch: Batch, operation: Operation[None]) -> None:
-        """Run an operation that appends `batch`."""
-        await self.database.write(operation)
+    async def write(self, operation: Operation[T]) -> T:
+        """Run an operation that no token fences."""
+
+        async def in_generation(sql: Sql) -> T:
+            [(generation,)] = await sql.all("SELECT generation FROM deployment")
+            if generation != self.generation:
+                raise StaleGenerationError(
+                    "The storage was restored from a backup after this host started, so it may "
+                    "write no more. Restart it."
+                )
+            return await operation(sql)
+
+        return await self.database.write(operation if self.generation is None else in_generation)
+
+    async def commit(
+        self, claim: Claim, batch: Batch, operation: Operation[None], *, is_held: bool = False
+    ) -> None:
+        """Run an operation that appends `batch`, under a claim that it takes unless `is_held`."""
+        await (self.database.write if is_held else self.write)(operation)
         if batch.status != "running":
             self.owners.drop(claim.token)
         self.watches.announce(claim.conversation_id, batch.entry.tail.position)
@@ -36,7 +65,33 @@ class Writes:
         )
 
 
-async def take_claim(sql: Sql, claim: Claim) -> None:
+async def insert_run(sql: Sql, submission: Submission, status: str) -> None:
+    conversation_id, now = submission.conversation_id, await sql.now()
+    await sql.all(
+        """INSERT INTO conversations (conversation_id, epoch, position, digest, owner)
+        VALUES (?, 0, 0, ?, ?) ON CONFLICT DO NOTHING""",
+        *(conversation_id, b"", submission.principal),
+    )
+    await sql.all(
+        f"""INSERT INTO runs (run_id, conversation, agent_id, status, epoch, created_at, updated_at,
+        parent_run_id, tenant, principal, attempts)
+        VALUES (?, {KEY_OF}, ?, ?, 0, ?, ?, ?, ?, ?, ?)""",
+        *(submission.run_id, conversation_id, submission.agent_id, status, now, now),
+        *(submission.parent_run_id, submission.tenant, submission.principal),
+        None if submission.payload is None else 1,
+    )
+
+
+def taken(stored: Snapshot) -> RunIdTakenError:
+    run = stored.run
+    advice = "Resume it with resume_agent, or use" if run.status == "paused" else "Use"
+    return RunIdTakenError(
+        f"Run {run.run_id!r} is already stored, with status {run.status!r}. "
+        f"{advice} another run_id."
+    )
+
+
+async def take_claim(sql: Sql, claim: Claim, *, by_scheduler: bool = False) -> None:
     """Open a new epoch. The caller has made sure that it is this run's turn."""
     now = await sql.now()
     [(epoch, position)] = await sql.all(
@@ -44,9 +99,10 @@ async def take_claim(sql: Sql, claim: Claim) -> None:
         WHERE conversation_id = ? RETURNING epoch, position""",
         *(claim.token, claim.lease and now + claim.lease, claim.conversation_id),
     )
+    intent = "intent" if by_scheduler else _WITHOUT_PAUSE
     await sql.all(
-        """UPDATE runs SET status = 'running', epoch = ?, updated_at = ?,
-        intent = NULLIF(intent, 'pause'), first_position = coalesce(first_position, ?)
+        f"""UPDATE runs SET status = 'running', epoch = ?, updated_at = ?,
+        intent = {intent}, first_position = coalesce(first_position, ?)
         WHERE run_id = ?""",
         *(epoch, now, position + 1, claim.run_id),
     )
@@ -68,21 +124,29 @@ async def append(sql: Sql, claim: Claim, batch: Batch) -> None:
         "INSERT INTO entries VALUES (?, ?, ?, ?)", key, tail.position, tail.digest, batch.entry.body
     )
     if not goes_on:
-        await sql.all(
-            "UPDATE runs SET status = ?, last_position = ?, updated_at = ?, "
-            "intent = CASE WHEN ? THEN NULLIF(intent, 'pause') END WHERE run_id = ?",
-            *(batch.status, tail.position, await sql.now(), batch.status == "paused", claim.run_id),
-        )
-        if batch.status != "paused":
-            await ready_next(sql, claim.conversation_id)
+        await set_status(sql, claim.run_id, claim.conversation_id, batch.status, tail.position)
 
 
-async def ready_next(sql: Sql, conversation_id: str) -> None:
-    """Hand the conversation to the run that has waited longest."""
+async def set_status(
+    sql: Sql, run_id: str, conversation_id: str, status: str, last_position: int | None
+) -> None:
+    """Of a run that no claim holds. If that settles it, the next may have the conversation."""
+    now = await sql.now()
+    [(is_scheduled, tenant, principal)] = await sql.all(
+        f"""UPDATE runs SET status = ?, last_position = ?, updated_at = ?, attempts = attempts * 0,
+        intent = {_INTENT_LEFT.get(status, "NULL")} WHERE run_id = ?
+        RETURNING attempts IS NOT NULL, tenant, principal""",
+        *(status, last_position, now, run_id),
+    )
+    if status in ("queued", "paused"):
+        return
+    if is_scheduled:
+        await loads.count_out(sql, loads.scopes(conversation_id, tenant, principal))
     await sql.all(
-        f"""UPDATE runs SET status = 'queued' WHERE sequence = (
-            SELECT min(sequence) FROM runs WHERE conversation = {KEY_OF} AND status = 'waiting')""",
-        conversation_id,
+        f"""UPDATE runs SET status = 'queued', updated_at = ? WHERE sequence = (
+            SELECT min(sequence) FROM runs WHERE conversation = {KEY_OF} AND status = 'waiting')
+        AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.conversation = {KEY_OF} AND {HAS_TURN})""",
+        *(now, conversation_id, conversation_id),
     )
 
 

@@ -67,7 +67,7 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    for statement in tables(key="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB"):
+    for statement in tables(key="INTEGER PRIMARY KEY AUTOINCREMENT", number="INTEGER", blob="BLOB"):
         db.execute(statement)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -10,6 +10,9 @@ import threading
 from drover.concurrency.process import ProcessBound
 from drover.storage.sqlite.byte_locks import EXCLUSIVE, SHARED, UNLOCKED, set_lock
 from drover.storage.sqlite.connection import translated
+from drover_effect import StorageError
+
+_LEADER = 1 << 62  # Above every token.
 
 
 class _LockFiles(ProcessBound):
@@ -47,13 +50,28 @@ class FileOwners:
         self._path = f"{database}-owners"
 
     def hold(self, token: int) -> None:
+        if not self._take(token):
+            raise StorageError(f"Cannot use {self._database!r}: a claim's lock is taken.")
+
+    def lead(self) -> bool:
+        return self._take(_LEADER)
+
+    def resign(self) -> None:
+        self.drop(_LEADER)
+
+    def _take(self, token: int) -> bool:
         with translated(self._database), _files.mutex:
             descriptor, held = _files.get(self._path)
+            if token in held:
+                return token != _LEADER
             try:
                 set_lock(descriptor, EXCLUSIVE, token)
                 held.add(token)
+            except (BlockingIOError, PermissionError):
+                return False
             finally:
                 _files.close_if_unused(self._path)
+            return True
 
     def drop(self, token: int) -> None:
         with _files.mutex:

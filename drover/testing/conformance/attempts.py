@@ -1,7 +1,6 @@
 """Putting runs into a storage, through its ports alone."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from drover.testing.conformance.checks import FOREVER, eventually, expect
 from drover_effect import (
@@ -10,7 +9,6 @@ from drover_effect import (
     Entry,
     RunStatus,
     Snapshot,
-    Status,
     StoragePorts,
     Submission,
     Tail,
@@ -19,8 +17,6 @@ from drover_effect import (
 
 BRIEF = 0.05
 """A lease that a case waits out."""
-
-Next = Literal["running"] | Status
 
 
 @dataclass
@@ -32,7 +28,7 @@ class Attempt:
     tail: Tail
     entries: list[Entry] = field(default_factory=list)
 
-    def batch(self, status: Next = "running") -> Batch:
+    def batch(self, status: RunStatus = "running") -> Batch:
         """A next batch, unlike any other. Bodies are opaque, and need not be text."""
         return Batch.of(self.tail, b"\x00\xff" + mint("body").encode(), status)
 
@@ -41,18 +37,18 @@ class Attempt:
         self.entries.append(batch.entry)
         return batch
 
-    async def append(self, status: Next = "running") -> Batch:
+    async def append(self, status: RunStatus = "running") -> Batch:
         batch = self.batch(status)
         await self.ports.store.append(self.claim, batch)
         return self.confirm(batch)
 
-    async def start(self, status: Next = "running", parent: str | None = None) -> None:
+    async def start(self, status: RunStatus = "running", parent: str | None = None) -> None:
         batch, claim = self.batch(status), self.claim
         submission = Submission(claim.run_id, claim.conversation_id, "agent", None, parent)
         await self.ports.ledger.start(submission, claim, batch)
         self.confirm(batch)
 
-    async def resume(self, status: Next = "running") -> None:
+    async def resume(self, status: RunStatus = "running") -> None:
         batch = self.batch(status)
         await self.ports.ledger.claim(self.claim, batch)
         self.confirm(batch)
@@ -89,7 +85,7 @@ async def started(
     ports: StoragePorts,
     run_id: str = "run",
     conversation_id: str = "c",
-    status: Next = "running",
+    status: RunStatus = "running",
     lease: float | None = None,
 ) -> Attempt:
     """A caller's run with one entry."""
@@ -99,7 +95,7 @@ async def started(
 
 
 async def subagent(
-    ports: StoragePorts, run_id: str, parent: str = "run", status: Next = "running"
+    ports: StoragePorts, run_id: str, parent: str = "run", status: RunStatus = "running"
 ) -> Attempt:
     """A run below `parent`, in a conversation that has the run's id."""
     attempt = await unstarted(ports, run_id, run_id)
@@ -115,14 +111,15 @@ async def admitted(
 
 async def claimed(ports: StoragePorts, run_id: str = "run", lease: float | None = None) -> Attempt:
     """A scheduler's next claim, which must be of this run."""
-    claim = await ports.ledger.claim_next(lease or lasting(ports))
-    if claim is None or claim.run_id != run_id:
-        raise AssertionError(f"the next claim: expected run {run_id!r}, found {claim!r}")
-    return Attempt(ports, claim, await ports.store.tail(claim.conversation_id) or Tail())
+    await ports.ledger.recover()
+    found = await ports.ledger.claim_next(1, lease or lasting(ports))
+    expect("the next claim", [assignment.claim.run_id for assignment in found], [run_id])
+    return Attempt(ports, found[0].claim, found[0].tail)
 
 
 async def expect_nothing_ready(ports: StoragePorts) -> None:
-    expect("the next claim", await ports.ledger.claim_next(lasting(ports)), None)
+    await ports.ledger.recover()
+    expect("the next claims", await ports.ledger.claim_next(1, lasting(ports)), [])
 
 
 async def snapshot_of(ports: StoragePorts, run_id: str = "run") -> Snapshot:

@@ -54,7 +54,7 @@ async def an_unknown_run_has_no_snapshot(ports: StoragePorts) -> None:
 async def a_snapshot_has_what_was_admitted(ports: StoragePorts) -> None:
     snapshot = await admitted(ports)
     expect("the run", dataclasses.astuple(snapshot.run)[:4], ("run", "c", "agent", "queued"))
-    expect("its payload and intent", (snapshot.payload, snapshot.intent), (b"\x00work", None))
+    expect("its kind and intent", (snapshot.is_scheduled, snapshot.intent), (True, None))
     expect("its times are in order", 0 < snapshot.run.created_at <= snapshot.run.updated_at, True)
     expect("a later snapshot", await snapshot_of(ports), snapshot)
 
@@ -70,8 +70,8 @@ async def admitting_again_gives_the_same_run(ports: StoragePorts) -> None:
 async def another_submission_cannot_take_a_run_id(ports: StoragePorts) -> None:
     snapshot = await admitted(ports)
     for other in (
-        Submission("run", "other", "agent", snapshot.payload),
-        Submission("run", "c", "other", snapshot.payload),
+        Submission("run", "other", "agent", b"\x00work"),
+        Submission("run", "c", "other", b"\x00work"),
         Submission("run", "c", "agent", b"other"),
     ):
         await refused(f"admitting {other}", ConfigError, ports.ledger.admit(other))
@@ -82,7 +82,7 @@ async def another_submission_cannot_take_a_run_id(ports: StoragePorts) -> None:
 
 async def a_start_admits_claims_and_appends(ports: StoragePorts) -> None:
     await (await started(ports)).expect_stored("running")
-    expect("its payload", (await snapshot_of(ports)).payload, None)
+    expect("is_scheduled", (await snapshot_of(ports)).is_scheduled, False)
 
 
 async def an_unsettled_run_holds_its_conversation(ports: StoragePorts) -> None:
@@ -132,8 +132,8 @@ async def claims_take_the_oldest_head_of_a_queue(ports: StoragePorts) -> None:
 async def racing_schedulers_never_share_a_run(ports: StoragePorts) -> None:
     for name in "abc":
         await admitted(ports, name, name)
-    claims = await together(*(ports.ledger.claim_next(lasting(ports)) for _ in range(8)))
-    expect("the runs claimed", sorted(claim.run_id for claim in claims if claim), ["a", "b", "c"])
+    found = await together(*(ports.ledger.claim_next(2, lasting(ports)) for _ in range(8)))
+    expect("the runs claimed", sorted(a.claim.run_id for some in found for a in some), list("abc"))
 
 
 async def a_scheduler_never_claims_a_callers_run(ports: StoragePorts) -> None:
