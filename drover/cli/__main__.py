@@ -1,0 +1,5 @@
+"""`python -m drover.cli`."""
+
+from drover.cli import main
+
+main()
