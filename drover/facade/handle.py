@@ -5,18 +5,34 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from types import TracebackType
-from typing import Any, Generic, Self
+from typing import Any, Generic, Protocol, Self
 
 import anyio
 from typing_extensions import TypeVar
 
 from drover.concurrency.notifier import Notifier
-from drover.facade.launch import Launch
-from drover_effect import Event, RunResult
+from drover_effect import Event, Intent, RunResult
 
 Out_co = TypeVar("Out_co", covariant=True, default=str)
 
 _CTRL_C_POLL_SECONDS = 0.1
+
+
+class Launched(Protocol):
+    """A run as its handle sees it: a `Launch` in this process, or a host's run."""
+
+    run_id: str
+    events: list[Event]
+    result: RunResult[Any] | None
+    on_event: Notifier
+    on_result: Notifier
+
+    def has_result(self) -> bool: ...
+    def stop(self, stop: Intent) -> None: ...
+    def before_awaiting(self) -> None: ...
+    def before_blocking(self) -> None: ...
+    def wait_while_ending(self) -> None: ...
+    def wind_down(self) -> float: ...
 
 
 class RunHandle(Generic[Out_co]):
@@ -30,7 +46,7 @@ class RunHandle(Generic[Out_co]):
         result: The `RunResult`, by `await handle.result` or `handle.result.wait()`.
     """
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launched) -> None:
         self._launch = launch
         self.run_id = launch.run_id
         self.events = Events(launch)
@@ -85,7 +101,7 @@ class RunHandle(Generic[Out_co]):
 class ResultToCome(Generic[Out_co]):
     """A run's result. Waiting for it, giving up or being cancelled has no effect on the run."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launched) -> None:
         self._launch = launch
 
     def done(self) -> bool:
@@ -112,7 +128,7 @@ class ResultToCome(Generic[Out_co]):
 class Events:
     """A run's events. Each reader gets them all, and the last is the run's `run_end`."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launched) -> None:
         self._launch = launch
 
     def __iter__(self) -> Iterator[Event]:
@@ -129,7 +145,7 @@ class _Reader:
 
     __slots__ = ("_ended", "_events", "_launch", "_position")
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launched) -> None:
         self._launch = launch
         self._events = launch.events
         self._position = 0
@@ -167,7 +183,7 @@ class _Reader:
 
 
 def _block(
-    launch: Launch, notifier: Notifier, ready: Callable[[], bool], timeout: float | None
+    launch: Launched, notifier: Notifier, ready: Callable[[], bool], timeout: float | None
 ) -> None:
     try:
         if asyncio._get_running_loop() and (task := asyncio.current_task()):

@@ -56,7 +56,7 @@ def refused(response: httpx.Response, body: bytes) -> ModelError:
     if headers.get("x-should-retry") in ("true", "false"):
         retryable = headers["x-should-retry"] == "true"
     message = f"HTTP {status}: {_sentence(said or response.reason_phrase)} {advice}".rstrip()
-    wait = _retry_delay(error) or _retry_after(headers)
+    wait = _retry_delay(error) or retry_after(headers)
     return ModelError(message, retryable=retryable, retry_after=wait)
 
 
@@ -151,7 +151,7 @@ def _sentence(text: str) -> str:
     return line if line.endswith(".") else f"{line}."
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
+def retry_after(headers: httpx.Headers) -> float | None:
     try:
         if "retry-after-ms" in headers:
             seconds = float(headers["retry-after-ms"]) / 1000
