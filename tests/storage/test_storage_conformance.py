@@ -1,6 +1,7 @@
 """Both adapters meet every duty of the ports, and the suite notices an adapter that does not."""
 
 import dataclasses
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from drover import MemoryStorage, StorageError
 from drover.testing import conformance
 
 CASES = {case.__name__: case for case in conformance.CASES}
+GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment)"  # That table has one row.
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
@@ -91,6 +93,6 @@ def test_no_statement_walks_more_rows_as_the_tables_grow():
         db.set_trace_callback(None)
         for statement in statements:
             plan = str(db.execute(f"EXPLAIN QUERY PLAN {statement}").fetchall())
-            assert "SCAN" not in plan and "TEMP" not in plan, (statement, plan)
+            assert not re.search(GROWING, plan), (statement, plan)
             if "conversation = (" in statement:
                 assert "runs_by_status" not in plan, (statement, plan)

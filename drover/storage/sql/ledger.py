@@ -8,7 +8,15 @@ from drover.storage.sql.deployment import SqlDeployment
 from drover.storage.sql.queue import SqlQueue
 from drover.storage.sql.snapshots import AT_TOP, Snapshots
 from drover.storage.sql.store import held_by
-from drover.storage.sql.writes import Writes, append, insert_run, set_status, take_claim, taken
+from drover.storage.sql.writes import (
+    Writes,
+    append,
+    insert_conversation,
+    insert_run,
+    set_status,
+    take_claim,
+    taken,
+)
 from drover_effect import (
     Batch,
     Claim,
@@ -40,6 +48,7 @@ class SqlLedger(SqlQueue, SqlDeployment):
                 raise ConversationBusyError(
                     f"Another run used conversation {conversation_id!r} just now. Try again."
                 )
+            await insert_conversation(sql, submission)
             await insert_run(sql, submission, "running")
             await take_claim(sql, claim)
             await append(sql, claim, batch)

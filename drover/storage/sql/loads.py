@@ -5,6 +5,7 @@ from drover_effect import AdmissionQuotas, OverloadedError
 
 TOTAL = "total"
 TENANT = "tenant:"
+OF_TENANT = f"substr(scope, 1, {len(TENANT)}) = '{TENANT}'"
 
 
 def scopes(conversation_id: str, tenant: str | None, principal: str | None) -> dict[str, str]:

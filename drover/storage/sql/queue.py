@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from drover.storage.sql import loads
-from drover.storage.sql.database import Sql
-from drover.storage.sql.snapshots import AT_TOP, Snapshots
-from drover.storage.sql.writes import Writes, insert_run, take_claim, taken
+from drover.storage.sql.database import Row, Sql
+from drover.storage.sql.snapshots import AT_TOP, HAS_TURN, UNSETTLED, Snapshots
+from drover.storage.sql.writes import Writes, insert_conversation, insert_run, take_claim, taken
 from drover_effect import (
     AdmissionQuotas,
     Assignment,
@@ -13,13 +13,36 @@ from drover_effect import (
     Claim,
     ConfigError,
     ForeignConversationError,
+    RunSummary,
     Snapshot,
     Submission,
     Tail,
 )
 
-_PAYLOAD = "SELECT body FROM payloads WHERE run = ?"
 _SCHEDULED = f"{AT_TOP} AND r.attempts IS NOT NULL"
+
+# Whether the run is there; whether its conversation is, whose it is, and whether it is in use.
+_BEFORE_ADMISSION = f"""
+    SELECT EXISTS (SELECT 1 FROM runs WHERE run_id = ?), c.key IS NOT NULL, c.owner,
+        EXISTS (SELECT 1 FROM runs r WHERE r.conversation = c.key AND {HAS_TURN})
+    FROM deployment LEFT JOIN conversations c ON c.conversation_id = ?"""
+
+_READY = f"""{AT_TOP} AND r.status = 'queued'
+    AND (SELECT safety_stop FROM deployment) IS NULL ORDER BY r.sequence LIMIT ?"""
+_WORK = f"""SELECT (SELECT body FROM payloads WHERE run = r.sequence),
+        c.position, c.digest, r.attempts, r.progress
+    FROM runs r JOIN conversations c ON c.key = r.conversation WHERE {_READY}"""
+
+
+def _of_oldest(status: str, column: str = "created_at") -> str:
+    return f"""(SELECT r.{column} FROM runs r WHERE {_SCHEDULED} AND r.status = '{status}'
+        ORDER BY r.sequence LIMIT 1)"""
+
+
+_BACKLOG = f"""SELECT (SELECT unsettled FROM loads WHERE scope = '{loads.TOTAL}'),
+    {_of_oldest("queued", "updated_at")}, {", ".join(map(_of_oldest, UNSETTLED))}"""
+_BUSIEST_TENANTS = f"""SELECT scope, unsettled FROM loads
+    WHERE {loads.OF_TENANT} AND unsettled > 0 ORDER BY unsettled DESC LIMIT 100"""
 
 
 class SqlQueue:
@@ -32,51 +55,65 @@ class SqlQueue:
         *,
         owner_only: bool = False,
     ) -> Snapshot:
-        conversation_id, principal = submission.conversation_id, submission.principal
-        counted = loads.scopes(conversation_id, submission.tenant, principal)
+        run_id, conversation_id = submission.run_id, submission.conversation_id
+        tenant, principal = submission.tenant, submission.principal
+        counted = loads.scopes(conversation_id, tenant, principal)
 
         async def admit(sql: Sql) -> Snapshot:
-            runs = Snapshots(sql, self._writes.owners)
-            if stored := await runs.of_run(submission.run_id):
-                return await _require_same(sql, stored, submission)
-            if owner_only:
-                await _require_owner(sql, conversation_id, principal)
+            [(is_repeat, exists, owner, is_in_use)] = await sql.all(
+                _BEFORE_ADMISSION, run_id, conversation_id
+            )
+            owner = owner if exists else principal
+            if is_repeat:
+                return await self._same_run(sql, submission)
+            if owner_only and owner != principal:
+                raise ForeignConversationError(
+                    "This conversation is someone else's. Choose another id."
+                )
             if quotas:
                 await loads.require_room(sql, counted, quotas)
-            behind = await runs.unsettled_in(conversation_id)
-            await insert_run(sql, submission, "waiting" if behind else "queued")
+            if not exists:
+                await insert_conversation(sql, submission)
+            sequence, now = await insert_run(sql, submission, "waiting" if is_in_use else "queued")
+            await sql.all("INSERT INTO payloads VALUES (?, ?)", sequence, submission.payload)
             await loads.count_in(sql, counted)
-            stored = await runs.of_run(submission.run_id)
-            assert stored
-            await sql.all("INSERT INTO payloads VALUES (?, ?)", stored.sequence, submission.payload)
-            return stored
+            agent_id = submission.agent_id
+            run = RunSummary(
+                run_id, conversation_id, agent_id, "queued", now, now, None, tenant, principal
+            )
+            return Snapshot(run, sequence, True, owner, None, 0, None, None, 0)
 
-        if submission.payload is None:
-            raise ConfigError("A submission for a scheduler needs a payload.")
+        if submission.payload is None or submission.parent_run_id is not None:
+            raise ConfigError("A submission for a scheduler needs a payload, and has no parent.")
         return await self._writes.write(admit)
+
+    async def _same_run(self, sql: Sql, submission: Submission) -> Snapshot:
+        stored = await Snapshots(sql, self._writes.owners).of_run(submission.run_id)
+        assert stored
+        bodies = await sql.all("SELECT body FROM payloads WHERE run = ?", stored.sequence)
+        run, payload = stored.run, bodies[0][0] if bodies else None
+        if submission != Submission(
+            run.run_id, run.conversation_id, run.agent_id, payload, None, run.tenant, run.principal
+        ):
+            raise taken(stored)
+        return stored
 
     async def claim_next(self, limit: int, lease: float | None = None) -> list[Assignment]:
         owners, held = self._writes.owners, set[int]()
 
-        async def assign(sql: Sql, snapshot: Snapshot) -> Assignment:
+        async def assign(sql: Sql, snapshot: Snapshot, work: Row) -> Assignment:
             claim = Claim(snapshot.run.run_id, snapshot.run.conversation_id, lease)
             owners.hold(claim.token)
             held.add(claim.token)
-            [(payload, attempts, progress, position, digest)] = await sql.all(
-                f"""SELECT ({_PAYLOAD}), r.attempts, r.progress, c.position, c.digest
-                FROM runs r JOIN conversations c ON c.key = r.conversation WHERE r.sequence = ?""",
-                *(snapshot.sequence, snapshot.sequence),
-            )
             await take_claim(sql, claim, by_scheduler=True)
+            payload, position, digest, attempts, progress = work
             return Assignment(claim, snapshot, payload, Tail(position, digest), attempts, progress)
 
         async def claim_next(sql: Sql) -> list[Assignment]:
-            ready = await Snapshots(sql, owners).where(
-                f"""{AT_TOP} AND r.status = 'queued'
-                AND (SELECT safety_stop FROM deployment) IS NULL ORDER BY r.sequence LIMIT ?""",
-                limit,
-            )
-            return [await assign(sql, snapshot) for snapshot in ready]
+            # To SQLite, a negative limit is none.
+            ready = await Snapshots(sql, owners).where(_READY, max(limit, 0))
+            work = await sql.all(_WORK, len(ready)) if ready else ()
+            return [await assign(sql, *pair) for pair in zip(ready, work, strict=True)]
 
         assigned: Sequence[Assignment] = ()
         try:
@@ -115,42 +152,14 @@ class SqlQueue:
         )
 
     async def backlog(self) -> Backlog:
-        async def oldest(sql: Sql, column: str, status: str) -> list[float]:
-            statement = f"""SELECT r.{column} FROM runs r WHERE {_SCHEDULED} AND r.status = ?
-                ORDER BY r.sequence LIMIT 1"""
-            return [time for (time,) in await sql.all(statement, status)]
-
         async def backlog(sql: Sql) -> Backlog:
-            total = await sql.all("SELECT unsettled FROM loads WHERE scope = ?", loads.TOTAL)
-            tenants = await sql.all(
-                "SELECT scope, unsettled FROM loads WHERE substr(scope, 1, 7) = ? "
-                "ORDER BY unsettled DESC LIMIT 100",
-                loads.TENANT,
-            )
-            owed = []
-            for status in ("waiting", "queued", "running", "paused"):
-                owed += await oldest(sql, "created_at", status)
+            [(total, ready_since, *admitted)] = await sql.all(_BACKLOG)
+            tenants = await sql.all(_BUSIEST_TENANTS)
             return Backlog(
-                total[0][0] if total else 0,
+                total or 0,
                 {scope.removeprefix(loads.TENANT): unsettled for scope, unsettled in tenants},
-                min(await oldest(sql, "updated_at", "queued"), default=None),
-                min(owed, default=None),
+                ready_since,
+                min((time for time in admitted if time is not None), default=None),
             )
 
         return await self._writes.database.read(backlog)
-
-
-async def _require_same(sql: Sql, stored: Snapshot, submission: Submission) -> Snapshot:
-    run, bodies = stored.run, await sql.all(_PAYLOAD, stored.sequence)
-    payload = bodies[0][0] if bodies else None
-    if submission != Submission(
-        run.run_id, run.conversation_id, run.agent_id, payload, None, run.tenant, run.principal
-    ):
-        raise taken(stored)
-    return stored
-
-
-async def _require_owner(sql: Sql, conversation_id: str, principal: str | None) -> None:
-    statement = "SELECT owner FROM conversations WHERE conversation_id = ?"
-    if any(owner != principal for (owner,) in await sql.all(statement, conversation_id)):
-        raise ForeignConversationError("This conversation is someone else's. Choose another id.")

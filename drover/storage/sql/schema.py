@@ -1,5 +1,7 @@
 """The tables. A change here needs a new format version, and a migration."""
 
+from drover.storage.sql.loads import OF_TENANT
+
 
 def tables(*, key: str, number: str, blob: str) -> list[str]:
     """The statements that create them, given a dialect's types for a new key, a key and bytes."""
@@ -42,6 +44,7 @@ def tables(*, key: str, number: str, blob: str) -> list[str]:
             WHERE tenant IS NOT NULL""",
         f"CREATE TABLE payloads (run {number} PRIMARY KEY, body {blob} NOT NULL)",
         "CREATE TABLE loads (scope TEXT PRIMARY KEY, unsettled BIGINT NOT NULL)",
+        f"CREATE INDEX loads_of_tenants ON loads (unsettled) WHERE {OF_TENANT}",
         "CREATE TABLE deployment (name TEXT, generation BIGINT NOT NULL, safety_stop TEXT)",
         "INSERT INTO deployment VALUES (NULL, 0, NULL)",
         f"""CREATE TABLE entries (

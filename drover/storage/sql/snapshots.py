@@ -10,6 +10,7 @@ from drover_effect import RunStatus, RunSummary, Snapshot
 KEY_OF = "(SELECT key FROM conversations WHERE conversation_id = ?)"
 AT_TOP = "r.parent_run_id IS NULL"
 HAS_TURN = "r.status IN ('queued', 'running', 'paused')"
+UNSETTLED = ("waiting", "queued", "running", "paused")
 
 _SELECT = """
     SELECT r.sequence, r.status, c.token, c.lease_until, r.attempts IS NOT NULL,

@@ -52,7 +52,7 @@ class SqlStore:
         return await self.read(conversation_id, 0, 1 << 62)
 
     async def save_checkpoint(self, conversation_id: str, checkpoint: Entry) -> None:
-        await self._database.write(
+        await self._writes.write(
             lambda sql: sql.all(
                 """INSERT INTO checkpoints SELECT key, ?, ?, ? FROM conversations
                 WHERE conversation_id = ? ON CONFLICT (conversation) DO UPDATE
@@ -81,9 +81,15 @@ class SqlStore:
                 WHERE r.conversation = c.key AND (r.updated_at >= ? OR {HAS_TURN})
             ) FROM conversations c WHERE key > ? AND owner IS NOT NULL ORDER BY key LIMIT 100"""
 
+        async def expire_one(sql: Sql, conversation_id: str) -> bool:
+            try:  # A subagent may have been left paused, or still hold a lease.
+                return await self._delete(sql, conversation_id, even_if_paused=True)
+            except ConversationBusyError:
+                return False
+
         async def expire_page(sql: Sql) -> tuple[Sequence[Row], int]:
             page = await sql.all(statement, before, last)
-            return page, sum([await self._delete(sql, id, False) for _, id, due in page if due])
+            return page, sum([await expire_one(sql, id) for _, id, due in page if due])
 
         last = deleted = 0
         while True:  # A page at a time, so that runs can write in between.

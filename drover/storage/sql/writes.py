@@ -20,6 +20,8 @@ from drover_effect import (
 T = TypeVar("T")
 
 _WITHOUT_PAUSE = "NULLIF(intent, 'pause')"
+# No scheduler could carry a caller's run on.
+_HANDED_BACK = "CASE WHEN attempts IS NULL THEN 'paused' ELSE ? END"
 _INTENT_LEFT = {"queued": "intent", "paused": _WITHOUT_PAUSE}
 
 
@@ -65,21 +67,26 @@ class Writes:
         )
 
 
-async def insert_run(sql: Sql, submission: Submission, status: str) -> None:
-    conversation_id, now = submission.conversation_id, await sql.now()
+async def insert_conversation(sql: Sql, submission: Submission) -> None:
     await sql.all(
         """INSERT INTO conversations (conversation_id, epoch, position, digest, owner)
         VALUES (?, 0, 0, ?, ?) ON CONFLICT DO NOTHING""",
-        *(conversation_id, b"", submission.principal),
+        *(submission.conversation_id, b"", submission.principal),
     )
-    await sql.all(
+
+
+async def insert_run(sql: Sql, submission: Submission, status: str) -> tuple[int, float]:
+    """Gives its sequence and its time. One that is running from the start is its caller's."""
+    now = await sql.now()
+    [(sequence,)] = await sql.all(
         f"""INSERT INTO runs (run_id, conversation, agent_id, status, epoch, created_at, updated_at,
         parent_run_id, tenant, principal, attempts)
-        VALUES (?, {KEY_OF}, ?, ?, 0, ?, ?, ?, ?, ?, ?)""",
-        *(submission.run_id, conversation_id, submission.agent_id, status, now, now),
+        VALUES (?, {KEY_OF}, ?, ?, 0, ?, ?, ?, ?, ?, ?) RETURNING sequence""",
+        *(submission.run_id, submission.conversation_id, submission.agent_id, status, now, now),
         *(submission.parent_run_id, submission.tenant, submission.principal),
-        None if submission.payload is None else 1,
+        None if status == "running" else 1,
     )
+    return sequence, now
 
 
 def taken(stored: Snapshot) -> RunIdTakenError:
@@ -133,7 +140,8 @@ async def set_status(
     """Of a run that no claim holds. If that settles it, the next may have the conversation."""
     now = await sql.now()
     [(is_scheduled, tenant, principal)] = await sql.all(
-        f"""UPDATE runs SET status = ?, last_position = ?, updated_at = ?, attempts = attempts * 0,
+        f"""UPDATE runs SET status = {_HANDED_BACK if status == "queued" else "?"},
+        last_position = ?, updated_at = ?, attempts = attempts * 0,
         intent = {_INTENT_LEFT.get(status, "NULL")} WHERE run_id = ?
         RETURNING attempts IS NOT NULL, tenant, principal""",
         *(status, last_position, now, run_id),
