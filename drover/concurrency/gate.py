@@ -14,6 +14,11 @@ class Gate(ProcessBound):
         self.after_fork(in_child=True)
         super().__init__()
 
+    @property
+    def load(self) -> tuple[int, int, float]:
+        """How many are inside, how many wait, and the limit."""
+        return self._inside, len(self._waiting), self._limit
+
     def set_limit(self, limit: float) -> None:
         self._limit = limit
         self._let_in(leaving=0)

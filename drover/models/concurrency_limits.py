@@ -29,5 +29,10 @@ def gate_for(provider: str) -> Gate | None:
     return _gates.get(_account(provider))
 
 
+def limited_providers() -> dict[str, tuple[int, int, float]]:
+    """The `Gate.load` of each provider that was given a limit."""
+    return {account: gate.load for account, gate in _gates.copy().items()}
+
+
 def _account(provider: str) -> str:
     return "openai" if provider.startswith("openai-") else provider
