@@ -73,7 +73,7 @@ from drover_effect.domain.messages import (
     ToolMessage,
     UserMessage,
 )
-from drover_effect.domain.names import mint, require_id
+from drover_effect.domain.names import home_of_run, is_id, mint, require_id
 from drover_effect.domain.quota import Quota
 from drover_effect.domain.results import RunResult, Status
 from drover_effect.domain.schemas import Schema, rewrite_schema
@@ -87,17 +87,34 @@ from drover_effect.domain.submissions import (
     Submission,
     new_token,
 )
-from drover_effect.domain.text import dump_json, parse_json, printable, well_formed
+from drover_effect.domain.text import (
+    dump_json,
+    parse_json,
+    printable,
+    well_formed,
+    well_formed_json,
+)
 from drover_effect.domain.usage import Price, Usage
+from drover_effect.domain.validation import Invalid, validated
+from drover_effect.durable.admission import (
+    NAME_CHARS,
+    conversation_id_of,
+    conversation_name,
+    home_of_conversation,
+    message_in,
+    submission_of,
+)
 from drover_effect.durable.codec import storable_meta
+from drover_effect.durable.duty import Duty
 from drover_effect.durable.heartbeat import heartbeat
 from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
 from drover_effect.durable.ports import StoragePorts
-from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun
+from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun, position_at
 from drover_effect.durable.reopening import not_paused
 from drover_effect.durable.resuming import Resumption, resume
+from drover_effect.durable.scheduler import Scheduler
 from drover_effect.durable.starting import begin_stored
-from drover_effect.durable.stored_log import StoredLog
+from drover_effect.durable.stored_log import StoredLog, storage_faults
 from drover_effect.engine.attempt import attempt
 from drover_effect.engine.control import Control, Stop
 from drover_effect.engine.endings import cut_off, unstarted
@@ -126,6 +143,7 @@ from drover_effect.tools.tool import Tool, tool
 
 __all__ = [
     "FORMAT_VERSION",
+    "NAME_CHARS",
     "NO_HOOKS",
     "AdmissionQuotas",
     "AgentRegistry",
@@ -158,6 +176,7 @@ __all__ = [
     "Deployment",
     "DriftError",
     "DroverError",
+    "Duty",
     "Effort",
     "Entry",
     "ErrorReport",
@@ -168,6 +187,7 @@ __all__ = [
     "InputValidationError",
     "Intent",
     "InternalError",
+    "Invalid",
     "Job",
     "Journal",
     "Kit",
@@ -215,6 +235,7 @@ __all__ = [
     "RunStatus",
     "RunSummary",
     "Sandbox",
+    "Scheduler",
     "Schema",
     "Service",
     "Snapshot",
@@ -257,17 +278,24 @@ __all__ = [
     "begin",
     "begin_stored",
     "closing_events",
+    "conversation_id_of",
+    "conversation_name",
     "cut_off",
     "dump_json",
     "heartbeat",
+    "home_of_conversation",
+    "home_of_run",
+    "is_id",
     "limits",
     "merged",
+    "message_in",
     "mint",
     "never_begin",
     "new_token",
     "not_paused",
     "parse_json",
     "perform",
+    "position_at",
     "printable",
     "require_cursor",
     "require_id",
@@ -275,9 +303,13 @@ __all__ = [
     "resume",
     "rewrite_schema",
     "storable_meta",
+    "storage_faults",
+    "submission_of",
     "tool",
     "unstarted",
     "usable_history",
+    "validated",
     "well_formed",
+    "well_formed_json",
     "without_secrets",
 ]

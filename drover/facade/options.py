@@ -19,9 +19,12 @@ from drover_effect import (
     NO_HOOKS,
     AgentRegistry,
     AgentSpec,
+    Blocking,
     ConfigError,
     Context,
+    Control,
     DroverError,
+    Event,
     Journal,
     Kit,
     OnApproval,
@@ -33,7 +36,9 @@ from drover_effect import (
     RunState,
     Sandbox,
     Stack,
+    StoredLog,
     Supplier,
+    Tasks,
     attempt,
     never_begin,
     perform,
@@ -71,23 +76,34 @@ def require(name: str, value: object, kind: Any, expected: str) -> None:
 
 
 @dataclass(slots=True, kw_only=True)
+class Seat:
+    """Where an attempt takes place: in a `Launch`, or under a host's scheduler."""
+
+    control: Control
+    log: StoredLog | None
+    publish: Callable[[Event], None]
+    tasks: Tasks
+    blocking: Blocking
+
+
+@dataclass(slots=True, kw_only=True)
 class Options:
-    """What starting and resuming have in common, as the caller gave it."""
+    """What starting, resuming and a host's attempts have in common, as the caller gave it."""
 
     spec: AgentSpec[Any, Any]
     storage: Storage | None
-    cwd: str | os.PathLike[str] | None
-    env: Mapping[str, str] | None
-    meta: Mapping[str, Any] | None
-    services: Services | None
-    sandbox: Sandbox | None
-    model_aliases: Mapping[str, AliasEntry] | None
-    agent_registry: AgentRegistry | None
-    skills: Supplier | None
-    mcp_runtime: Supplier | None
-    plugins: Sequence[Plugin]
-    signal: AbortSignal | None
-    on_approval: OnApproval | None
+    cwd: str | os.PathLike[str] | None = None
+    env: Mapping[str, str] | None = None
+    meta: Mapping[str, Any] | None = None
+    services: Services | None = None
+    sandbox: Sandbox | None = None
+    model_aliases: Mapping[str, AliasEntry] | None = None
+    agent_registry: AgentRegistry | None = None
+    skills: Supplier | None = None
+    mcp_runtime: Supplier | None = None
+    plugins: Sequence[Plugin] = ()
+    signal: AbortSignal | None = None
+    on_approval: OnApproval | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.spec, AgentSpec):
@@ -97,7 +113,7 @@ class Options:
         self.plugins = require_plugins("plugins", self.plugins)
         self.model_aliases = dict(self.model_aliases or {})
 
-    def _context(self, run_id: str, conversation_id: str | None) -> RunContext:
+    def context(self, run_id: str, conversation_id: str | None) -> RunContext:
         cwd, env, meta, services = self.cwd, dict(self.env or {}), self.meta or {}, self.services
         if not all(isinstance(text, str) for pair in env.items() for text in pair):
             raise ConfigError("The names and values in env must be str.")
@@ -116,7 +132,7 @@ class Options:
             self.storage.files if self.storage else (),
         )
 
-    def _routes_for(self, spec: AgentSpec[Any, Any]) -> list[Route]:
+    def routes_for(self, spec: AgentSpec[Any, Any]) -> list[Route]:
         return routes_for(spec.model, spec.derived.settings, self.model_aliases or {})
 
     def start(
@@ -126,29 +142,23 @@ class Options:
         opening: Callable[[Run, Any], Awaitable[None]],
     ) -> None:
         """Set the run going. `opening` is its first step, and gets its `StoredLog`, if any."""
-        spec, storage = self.spec, self.storage
-        context, routes = self._context(launch.run_id, conversation_id), self._routes_for(spec)
+        storage = self.storage
+        context, routes = self.context(launch.run_id, conversation_id), self.routes_for(self.spec)
         stored = storage.attach(launch) if storage else None
         if storage and stored:
             launch.on_finish.append(lambda: storage.detach(stored))
 
         async def work(launch: Launch, place: Place) -> RunResult[Any]:
-            kit = Kit(
-                blocking=Threads.of_this_loop(),
-                tasks=place,
-                publish=launch.publish,
-                routes_for=self._routes_for,
-                on_approval=self.on_approval,
+            seat = Seat(
+                control=launch.control,
                 log=stored,
-                agent_registry=self.agent_registry,
-                skills=self.skills,
-                mcp_runtime=self.mcp_runtime,
+                publish=launch.publish,
+                tasks=place,
+                blocking=Threads.of_this_loop(),
             )
-            journal = Journal(RunState(launch.run_id), launch.publish, stored)
-            hooks = NO_HOOKS.and_those_of((*spec.plugins, *self.plugins))
-            run = Run(spec, context, journal, launch.control, routes, hooks, kit)
+            run = self.run_in(seat, context, routes)
             try:
-                result = await self._with_services(run, lambda run: opening(run, stored))
+                result = await self.perform(run, lambda run: opening(run, stored))
             finally:
                 if stored:
                     await stored.close()
@@ -158,7 +168,25 @@ class Options:
 
         launch.start(work, self.signal)
 
-    async def _with_services(self, run: Run, opening: Opening) -> RunResult[Any]:
+    def run_in(self, seat: Seat, context: RunContext, routes: Sequence[Route]) -> Run:
+        """Call on the run's event loop."""
+        kit = Kit(
+            blocking=seat.blocking,
+            tasks=seat.tasks,
+            publish=seat.publish,
+            routes_for=self.routes_for,
+            on_approval=self.on_approval,
+            log=seat.log,
+            agent_registry=self.agent_registry,
+            skills=self.skills,
+            mcp_runtime=self.mcp_runtime,
+        )
+        journal = Journal(RunState(context.run_id), seat.publish, seat.log)
+        hooks = NO_HOOKS.and_those_of((*self.spec.plugins, *self.plugins))
+        return Run(self.spec, context, journal, seat.control, routes, hooks, kit)
+
+    async def perform(self, run: Run, opening: Opening) -> RunResult[Any]:
+        """Make an attempt, with a `Stack` of services open for as long as it lasts."""
         if not isinstance(self.services, Stack):
             return await perform(run, opening)
         result = None
@@ -166,7 +194,7 @@ class Options:
             with run.control.cut_unless_pausing() as building:
                 async with self.services.open() as services:
                     run.control.spare(building)
-                    run.context = replace(run.context, services=services)
+                    run.context = replace(run.context, services=run.context.services | services)
                     result = await perform(run, opening)
         except Exception as error:
             if result:

@@ -70,6 +70,7 @@ class Storage(ProcessBound):
     list_runs = _blocking(Operations.list_runs)
     get_run = _blocking(Operations.get_run)
     decide = _blocking(Operations.decide, waits_for_run=True)
+    requeue = _blocking(Operations.requeue)
     cancel_run = _blocking(Operations.cancel_run, waits_for_run=True)
     pause_run = _blocking(Operations.pause_run)
     export_conversation = _blocking(Operations.export_conversation)

@@ -50,6 +50,15 @@ class RunStarted(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class ResumeAsked(_Record):
+    """Someone has put a paused run back in a scheduler's queue."""
+
+    by: str | None
+    accept_drift: bool
+    kind: Literal["resume_asked"] = "resume_asked"
+
+
+@dataclass(frozen=True, slots=True)
 class RunResumed(_Record):
     """After accepted drift, `setup` is the new one, and `system_prompt` too if it changed."""
 
@@ -171,16 +180,21 @@ class SubagentEnded(_Record):
 
 @dataclass(frozen=True, slots=True)
 class RunEnded(_Record):
-    """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON."""
+    """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON.
+
+    With `goes_on`, a scheduler carries the run on by itself, so its readers see no ending.
+    """
 
     status: Status
     error: RunError | None = None
     output: str | None = None
+    goes_on: bool = False
     kind: Literal["run_ended"] = "run_ended"
 
 
 Record = (
     RunStarted
+    | ResumeAsked
     | RunResumed
     | TurnStarted
     | ModelRetried

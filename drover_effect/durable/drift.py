@@ -1,12 +1,15 @@
 """What has changed since a run, or one of its subagents, began."""
 
+import time
 from collections import Counter
 
-from drover_effect.domain.errors import ResumeError
+from drover_effect.domain.errors import DriftError, ResumeError
 from drover_effect.domain.records import Setup
+from drover_effect.domain.submissions import Snapshot
 from drover_effect.durable.reopening import Reopened
 from drover_effect.engine.opening import setup_of
 from drover_effect.engine.run import Run
+from drover_effect.engine.state import RunState
 from drover_effect.plugins.hooks import Hooks
 
 
@@ -16,6 +19,23 @@ def drift(stored: Setup, current: Setup) -> list[str]:
         if (before := getattr(stored, name)) != (now := getattr(current, name)):
             found.append(f"{name} was {before!r}, and is {now!r}")
     return found + [f"env lacks {name!r}" for name in stored.env if name not in current.env]
+
+
+def restoration(snapshot: Snapshot, state: RunState) -> list[str]:
+    """A restore counts as drift, since the run may have done more than its log now says."""
+    if not snapshot.restored_in or snapshot.run.parent_run_id:
+        return []
+    seconds, milliseconds = divmod(snapshot.restored_in, 1000)
+    when = time.strftime(f"%Y-%m-%d %H:%M:%S.{milliseconds:03} UTC", time.gmtime(seconds))
+    change = f"the storage was restored at {when}, so it may have had effects that its log lacks"
+    return [] if change in state.accepted_drift else [change]
+
+
+def drifted(run_id: str, changes: list[str]) -> DriftError:
+    return DriftError(
+        f"Run {run_id!r} has drifted since it began: {'; '.join(changes)}. "
+        "Resume it as it was, or pass accept_drift=True."
+    )
 
 
 def drift_below(run: Run, parent: Reopened, hooks: Hooks) -> list[str]:

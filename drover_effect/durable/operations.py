@@ -10,10 +10,11 @@ from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError
 from drover_effect.domain.log import RunStatus, Tail
 from drover_effect.domain.names import is_id, require_id
+from drover_effect.domain.records import Record, ResumeAsked
 from drover_effect.domain.submissions import RunSummary, Snapshot
 from drover_effect.domain.text import parse_json
 from drover_effect.durable.ports import StoragePorts
-from drover_effect.durable.reading import RunReader, StoredRun
+from drover_effect.durable.reading import RunReader, StoredRun, cursor_before
 from drover_effect.durable.reopening import Reopened, not_paused, reopen, require_root
 from drover_effect.durable.replay import Replay
 from drover_effect.durable.stored_log import StoredLog
@@ -46,19 +47,27 @@ class Operations:
         status: RunStatus | Sequence[RunStatus] | None = None,
         *,
         conversation_id: str | None = None,
+        agent_id: str | None = None,
+        tenant: str | None = None,
+        principal: str | None = None,
         cursor: int | None = None,
         limit: int = 100,
     ) -> RunPage:
-        """One page of the runs with a status, or with any of several."""
+        """One page of the runs with a status, or any of several, that match all that is given."""
         statuses = None if status is None else _require_statuses(status)
         if not (isinstance(limit, int) and 0 < limit <= LARGEST_PAGE):
             raise ConfigError(f"limit must be from 1 to {LARGEST_PAGE}, not {limit!r:.100}.")
-        if conversation_id is not None:
-            require_id("conversation_id", conversation_id)
+        wanted = {
+            "conversation_id": conversation_id,
+            "agent_id": agent_id,
+            "tenant": tenant,
+            "principal": principal,
+        }
+        for name, value in wanted.items():
+            if value is not None:
+                require_id(name, value)
         before = None if cursor is None else require_cursor(cursor)
-        found = await self._ports.ledger.scan(
-            statuses, conversation_id=conversation_id, before=before, limit=limit + 1
-        )
+        found = await self._ports.ledger.scan(statuses, **wanted, before=before, limit=limit + 1)
         more = found[limit - 1].sequence if len(found) > limit else None
         return RunPage([snapshot.run for snapshot in found[:limit]], more)
 
@@ -76,22 +85,52 @@ class Operations:
         """
         if not (isinstance(decisions, Mapping) and decisions):
             raise ConfigError("decisions must map at least one call_id to a decision.")
+        await self._rule(run_id, decisions, by, [])
+
+    async def requeue(
+        self,
+        run_id: str,
+        decisions: Mapping[str, Decision] | None = None,
+        *,
+        by: str | None = None,
+        accept_drift: bool = False,
+    ) -> int:
+        """Have a host carry on a paused run that was submitted to it, after any decisions.
+
+        Gives the cursor that its new events come after. Raises `ResumeError` as `decide` does.
+        """
+        snapshot = require_root(await self._ports.find(run_id))
+        if not snapshot.is_scheduled:
+            raise ResumeError(f"Run {run_id!r} is not a host's. Carry it on with resume_agent.")
+        if snapshot.run.status != "paused" and not decisions:
+            raise not_paused(run_id, snapshot.run.status)
+        position = await self._rule(run_id, decisions or {}, by, [ResumeAsked(by, accept_drift)])
+        await self._ports.wake.notify()
+        return cursor_before(position)
+
+    async def _rule(
+        self, run_id: str, decisions: Mapping[str, Decision], by: str | None, then: list[Record]
+    ) -> int:
+        """The run's own entry is written last, and ends with `then`. Gives its position."""
         by = None if by is None else require_id("by", by)
-        left = dict(decisions)
+        left, position = dict(decisions), 0
 
         async def record(paused: Reopened) -> bool:
+            nonlocal position
             records = paused.records_for(left, by)
+            records.setdefault(run_id, []).extend(then)
             for member in paused.family():
                 if own := records.get(member.state.run_id):
                     if not await _wins_race(member.add(own)):
                         return False
                     for decided in own:
                         left.pop(getattr(decided, "call_id", ""), None)
+            position = paused.log.position
             return True
 
-        refusal = await self._amend(run_id, record)
-        if refusal:
+        if refusal := await self._amend(run_id, record):
             raise not_paused(run_id, refusal.run.status)
+        return position
 
     async def cancel_run(self, run_id: str) -> RunSummary:
         """Abort a run in any process, or a paused one. Does nothing to one that has settled.

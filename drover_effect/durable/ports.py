@@ -22,5 +22,9 @@ class StoragePorts:
     async def find(self, run_id: str) -> Snapshot:
         snapshot = await self.ledger.snapshot(run_id) if is_id(run_id) else None
         if snapshot is None:
-            raise NotFoundError(f"There is no run {run_id!r:.100} in this storage.")
+            raise self.missing(run_id)
         return snapshot
+
+    @staticmethod
+    def missing(run_id: str) -> NotFoundError:
+        return NotFoundError(f"There is no run {run_id!r:.100} in this storage.")

@@ -6,6 +6,7 @@ from typing import Any
 from drover_effect.domain.decisions import PendingCall
 from drover_effect.domain.errors import RunError, StorageError
 from drover_effect.domain.events import Event
+from drover_effect.domain.log import Tail
 from drover_effect.domain.messages import Message
 from drover_effect.domain.records import CallDecided, Record, RunEnded, Verdict
 from drover_effect.domain.submissions import RunSummary, Snapshot
@@ -29,6 +30,16 @@ class StoredEvent:
 
     cursor: int
     event: Event
+
+
+def cursor_before(position: int) -> int:
+    """The cursor that the events of this entry, and all later ones, come after."""
+    return position * _EVENTS_PER_ENTRY - 1
+
+
+def position_at(cursor: int) -> int:
+    """The entry that an event is of."""
+    return cursor // _EVENTS_PER_ENTRY
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,19 +81,20 @@ class RunReader:
         self._replay: Replay | None = None
         self._snapshot: Snapshot | None = None
         self._decisions: list[Ruling] = []
-        self._drift: list[str] = []
+        self._seen: int | None = None  # The conversation's log is known to reach so far.
         self._unread: list[StoredEvent] = []
-        self._at_rest = False
+        self.is_at_rest = False
 
     async def whole(self) -> StoredRun:
         """The run as it is now."""
         with storage_faults():
             events = await self._catch_up()
-            if not self._at_rest:
+            if not self.is_at_rest:
                 await read_children(self._ports, self._state)
         assert self._snapshot
         summary, state = self._snapshot.run, self._state
-        end = state.end or RunEnded("paused")
+        end = state.end if state.end and self.is_at_rest else RunEnded("paused")
+        end = aborted() if summary.status == "cancelled" and not state.start else end
         result = state.result(end)
         output = result.final_text if end.output is None else parse_json(end.output)
         return StoredRun(
@@ -96,10 +108,15 @@ class RunReader:
             turns=result.turns,
             usage=result.usage,
             decisions=self._decisions,
-            accepted_drift=self._drift,
+            accepted_drift=state.accepted_drift,
             messages=result.messages,
             events=events,
         )
+
+    async def so_far(self) -> list[StoredEvent]:
+        """The further events that are stored by now."""
+        with storage_faults():
+            return await self._catch_up()
 
     async def more(self) -> list[StoredEvent]:
         """Wait for further events. There are none once the run has ended or paused.
@@ -107,16 +124,20 @@ class RunReader:
         If this is cancelled or fails, the next call goes on from the same place.
         """
         with storage_faults():
-            while not self._at_rest:
-                if self._snapshot:
-                    position = self._replay.tail.position if self._replay else 1 << 62
-                    conversation_id = self._snapshot.run.conversation_id
-                    await self._ports.store.observe(
-                        conversation_id, position, 1, _LOOK_AGAIN_SECONDS
-                    )
+            while not self.is_at_rest:
+                await self._await_entry()
                 if events := await self._catch_up():
                     return events
         return []
+
+    async def _await_entry(self) -> None:
+        if self._snapshot:
+            store, conversation_id = self._ports.store, self._snapshot.run.conversation_id
+            seen = self._replay.tail.position if self._replay else self._seen
+            if seen is not None:
+                await store.observe(conversation_id, seen, 1, _LOOK_AGAIN_SECONDS)
+            if not self._replay:  # It is queued, and any entry may be its first.
+                self._seen = (await store.tail(conversation_id) or Tail()).position
 
     async def _catch_up(self) -> list[StoredEvent]:
         snapshot = self._snapshot = await self._ports.find(self._state.run_id)
@@ -128,11 +149,11 @@ class RunReader:
                 raise
         at_rest = snapshot.run.status not in ("queued", "running")
         children = await read_children(self._ports, self._state) if at_rest else {}
-        self._at_rest = at_rest
+        self.is_at_rest = at_rest
         events, self._unread = self._unread, []
-        if self._at_rest and self._replay:
+        if self.is_at_rest and self._replay:
             # Whoever writes next begins with this very record, at this cursor.
-            recovery = recovery_of(self._state, children)
+            recovery = recovery_of(self._state, children, goes_on=False)
             events += self._events(self._replay.tail.position + 1, recovery)
         elif snapshot.run.status == "cancelled":  # It never began.
             events += self._events(1, [replace(aborted(), time=snapshot.run.updated_at)])
@@ -153,10 +174,8 @@ class RunReader:
                 self._decisions.append(
                     Ruling(record.call_id, name, record.verdict, record.by, record.time)
                 )
-            elif record.kind == "run_resumed":
-                self._drift += record.drift
             state.apply(record)
-            if isinstance(record, RunEnded):
+            if isinstance(record, RunEnded) and not record.goes_on:
                 events += closing_events(state.result(record), record.time)
         first = position * _EVENTS_PER_ENTRY
         return [StoredEvent(n, event) for n, event in enumerate(events, first) if n > self._after]

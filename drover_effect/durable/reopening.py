@@ -1,17 +1,17 @@
 """A paused run and its subagents, read back so that they can be added to."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ResumeError
 from drover_effect.domain.events import Event
 from drover_effect.domain.log import RunStatus
-from drover_effect.domain.records import Record
+from drover_effect.domain.records import Record, RunEnded
 from drover_effect.domain.submissions import Snapshot, Submission
 from drover_effect.durable.ports import StoragePorts
-from drover_effect.durable.replay import Replay, lost_ending
+from drover_effect.durable.replay import Replay
 from drover_effect.durable.stored_log import StoredLog
 from drover_effect.engine.deciding import decision_records
 from drover_effect.engine.endings import aborted, closing_records
@@ -38,7 +38,7 @@ class Reopened:
         """Those that have not settled: each subagent before its parent, and this run last."""
         for child in self.children.values():
             yield from child.family()
-        if self.status in ("paused", "running"):
+        if self.status in ("paused", "running", "queued"):
             yield self
 
     def require_all_paused(self) -> None:
@@ -87,9 +87,16 @@ class Reopened:
         return events
 
     async def cancel(self) -> None:
-        self.require_all_paused()
-        for member in self.family():
-            await member.add(closing_records(member.state, aborted()))
+        await self.end(aborted())
+
+    async def end(self, end: RunEnded) -> None:
+        """Pause or settle with no attempt. A run that settles leaves no subagent paused."""
+        if end.status != "paused":
+            self.require_all_paused()
+            for child in self.children.values():
+                await child.cancel()
+        if self.status in ("paused", "queued"):
+            await self.add(closing_records(self.state, end))
 
 
 async def reopen(
@@ -103,10 +110,11 @@ async def reopen(
         for record in replay.records(entries):
             state.apply(record)
     children = await read_children(log.ports, state)
-    recovery = recovery_of(state, children) if summary.status == "paused" else []
+    is_idle = summary.status in ("paused", "queued")
+    recovery = recovery_of(state, children, snapshot.is_scheduled) if is_idle else []
     for record in recovery:
         state.apply(record)
-    if summary.status == "paused" and (state.end is None or state.end.status != "paused"):
+    if is_idle and (state.end is None or state.end.status != "paused"):
         raise replay.damaged("is due, says the ledger, but the run has ended")
     submission = Submission(summary.run_id, summary.conversation_id, summary.agent_id)
     log.aim(submission, replay.tail, is_new=False)
@@ -123,10 +131,12 @@ async def read_children(ports: StoragePorts, state: RunState) -> dict[str, Reope
     return children
 
 
-def recovery_of(state: RunState, children: Mapping[str, Reopened]) -> list[Record]:
+def recovery_of(state: RunState, children: Mapping[str, Reopened], goes_on: bool) -> list[Record]:
     """A dead attempt's ending. It lasted as long as its subagents did, and that time counts."""
     ends = [child.state.end.time for child in children.values() if child.state.end]
-    return [replace(end, time=max([end.time, *ends])) for end in lost_ending(state)]
+    if state.clock is None:  # It recorded its own.
+        return []
+    return [RunEnded("paused", goes_on=goes_on, time=max([state.clock, *ends]))]
 
 
 def not_paused(run_id: str, status: str) -> ResumeError:

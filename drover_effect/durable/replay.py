@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from drover_effect.domain.errors import StorageError
 from drover_effect.domain.log import Entry, Tail
-from drover_effect.domain.records import Record, RunEnded
+from drover_effect.domain.records import Record
 from drover_effect.domain.submissions import Snapshot
 from drover_effect.domain.validation import Invalid
 from drover_effect.durable.codec import decode
-from drover_effect.engine.state import RunState
 from drover_effect.ports.store import ConversationStore
 
 PAGE = 256
@@ -63,8 +62,3 @@ class Replay:
             f"The log of conversation {self._conversation_id!r} is damaged: entry "
             f"{self.tail.position + 1} {problem}. Nothing was changed. Restore it from a backup."
         )
-
-
-def lost_ending(state: RunState) -> list[Record]:
-    """The pause that an attempt would have recorded, if it died with no ending."""
-    return [] if state.clock is None else [RunEnded("paused", time=state.clock)]

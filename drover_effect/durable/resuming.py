@@ -11,7 +11,7 @@ from drover_effect.domain.errors import ResumeError
 from drover_effect.domain.records import RunResumed
 from drover_effect.domain.submissions import Snapshot
 from drover_effect.durable.conversations import read_messages
-from drover_effect.durable.drift import drift, drift_below
+from drover_effect.durable.drift import drift, drift_below, drifted, restoration
 from drover_effect.durable.reopening import not_paused, reopen, require_root
 from drover_effect.durable.stored_log import StoredLog, storage_faults
 from drover_effect.engine.opening import require_workable, setup_of, system_prompt
@@ -33,7 +33,13 @@ async def resume(run: Run, log: StoredLog, asked: Resumption) -> None:
     """Raises `ResumeError`, with nothing written, if the run may not go on."""
     with storage_faults():
         snapshot = await log.ports.find(run.context.run_id)
-        _require_resumable(snapshot, run)
+    _require_resumable(snapshot, run)
+    await resume_claimed(run, log, snapshot, asked)
+
+
+async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Resumption) -> None:
+    """The same, for one who knows that no other attempt has the run."""
+    with storage_faults():
         assert snapshot.first_position
         messages, replay = await read_messages(
             log.ports.store, snapshot.run.conversation_id, snapshot.first_position - 1
@@ -46,16 +52,16 @@ async def resume(run: Run, log: StoredLog, asked: Resumption) -> None:
     run.context = dataclasses.replace(
         run.context,
         conversation_id=snapshot.run.conversation_id,
+        tenant=snapshot.run.tenant or run.context.tenant,
+        principal=snapshot.run.principal or run.context.principal,
         meta=MappingProxyType({**run.context.meta, **start.meta}),
         cwd=run.context.cwd if asked.cwd_was_given else Path(stored.cwd),
     )
     current = setup_of(run.spec, run.context, run.hooks)
     changes = drift(stored, current) + drift_below(run, paused, run.hooks)
-    if changes and not asked.accept_drift:
-        raise ResumeError(
-            f"Run {start.run_id!r} has drifted since it began: {'; '.join(changes)}. "
-            "Resume it as it was, or pass accept_drift=True."
-        )
+    changes += restoration(snapshot, run.state)
+    if changes and not (asked.accept_drift or run.state.may_drift):
+        raise drifted(start.run_id, changes)
     await require_workable(run)
     decided = paused.records_for(asked.decisions, asked.decided_by, run.context.env)
     prompt = None

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Literal
 
 import anyio
 
 from drover_effect.domain.errors import DroverError, StorageError
-from drover_effect.domain.log import Batch, Tail
-from drover_effect.domain.records import Record, RunEnded
+from drover_effect.domain.hosting import Assignment
+from drover_effect.domain.log import Batch, RunStatus, Tail
+from drover_effect.domain.records import Record, ResumeAsked, RunEnded
 from drover_effect.domain.submissions import Claim, Submission
 from drover_effect.durable.codec import encode
 from drover_effect.durable.ports import StoragePorts
@@ -24,11 +24,23 @@ class StoredLog:
     def __init__(self, ports: StoragePorts) -> None:
         self.ports = ports
         self.has_written = False
+        self.hands_back = False  # An attempt that is cut short queues its run again.
         self.claim: Claim | None = None  # Set while it may be held.
         self._submission: Submission | None = None
         self._tail = Tail()
         self._is_new = False
         self._below: set[StoredLog] = set()
+
+    @classmethod
+    def assigned(cls, ports: StoragePorts, assignment: Assignment) -> "StoredLog":
+        """For a scheduler, which has taken the claim already."""
+        log = cls(ports)
+        log.claim, log._tail = assignment.claim, assignment.tail
+        return log
+
+    @property
+    def position(self) -> int:
+        return self._tail.position
 
     @contextlib.asynccontextmanager
     async def subagent(self) -> AsyncIterator["StoredLog"]:
@@ -48,15 +60,14 @@ class StoredLog:
         self._submission, self._tail, self._is_new = submission, tail, is_new
 
     async def write(self, records: Sequence[Record], *, stays_paused: bool = False) -> None:
-        submission, last, ledger = self._submission, records[-1], self.ports.ledger
-        assert submission
-        goes_on: Literal["paused", "running"] = "paused" if stays_paused else "running"
-        status = last.status if isinstance(last, RunEnded) else goes_on
+        submission, ledger = self._submission, self.ports.ledger
+        status = self._status_after(records[-1]) or ("paused" if stays_paused else "running")
         with storage_faults():
             batch = Batch.of(self._tail, encode(records), status)
             if self.claim:
                 await self.ports.store.append(self.claim, batch)
             else:
+                assert submission
                 self.claim = Claim(submission.run_id, submission.conversation_id, self.ports.lease)
                 if self._is_new:
                     await ledger.start(submission, self.claim, batch)
@@ -65,6 +76,16 @@ class StoredLog:
         self._tail, self.has_written = batch.entry.tail, True
         if status != "running":
             self.claim = None
+
+    def _status_after(self, last: Record) -> RunStatus | None:
+        match last:
+            case RunEnded(goes_on=True):
+                return "queued" if self.hands_back else "running"
+            case RunEnded(status):
+                return status
+            case ResumeAsked():
+                return "queued"
+        return None
 
     async def close(self) -> None:
         """Give up the claim of an attempt that could not record its ending."""

@@ -38,7 +38,9 @@ async def attempt(run: Run, open_run: Opening) -> RunResult[Any]:
     try:
         with anyio.CancelScope(shield=True):
             if run.state.clock is not None and not run.journal.failure:  # It began, and can write.
-                if run.before_settling and ending.record.status != "paused":
+                if ending.record.status == "paused":
+                    ending.record = run.on_pause(run.state) if run.on_pause else ending.record
+                elif run.before_settling:
                     await run.before_settling(run)
                 for record in closing_records(run.state, ending.record):
                     run.journal.add(record)

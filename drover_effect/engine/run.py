@@ -11,6 +11,7 @@ from drover_effect.domain import limits
 from drover_effect.domain.decisions import Decision, PendingCall
 from drover_effect.domain.events import Event
 from drover_effect.domain.messages import ToolCall
+from drover_effect.domain.records import RunEnded
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.usage import Usage
 from drover_effect.engine.control import Control
@@ -89,6 +90,7 @@ class Run:
         self.definitions: Sequence[ToolDefinition] = spec.derived.definitions
         self.instructions = spec.derived.output.instructions if spec.derived.output else ""
         self.before_settling: Callable[[Run], Awaitable[None]] | None = None
+        self.on_pause: Callable[[RunState], RunEnded] | None = None  # Gives the record of it.
         self.output: Any = None
         self.memo: dict[object, Any] = {}
         self.unreported: list[Usage] = []  # Of responses that a plugin threw away.

@@ -87,6 +87,9 @@ class RunState:
     seconds: float = 0.0
     clock: float | None = None  # The time of the last record, while an attempt is open.
     end: r.RunEnded | None = None
+    steps: int = 0  # Responses, summaries and results.
+    may_drift: bool = False  # Whoever asked for the next resume has said so.
+    accepted_drift: list[str] = field(default_factory=list)
     _open_calls: int = 0
 
     def apply(self, record: r.Record) -> None:
@@ -136,8 +139,11 @@ class RunState:
                 self.start, self.setup, self.clock = record, record.setup, record.time
                 self.system_prompt = record.system_prompt
                 self.messages += [*record.history, UserMessage(record.input, record.media)]
+            case r.ResumeAsked():
+                self.may_drift = record.accept_drift
             case r.RunResumed():
-                self.end, self.clock = None, record.time
+                self.end, self.clock, self.may_drift = None, record.time, False
+                self.accepted_drift += record.drift
                 self.setup = record.setup or self.setup
                 if record.system_prompt is not None:
                     self.system_prompt = record.system_prompt
@@ -150,6 +156,7 @@ class RunState:
     def _responded(self, record: r.ModelResponded) -> None:
         self.messages.append(record.message)
         self.turns += 1
+        self.steps += 1
         self.usage += record.usage
         self.response = record
         self.calls = {call.call_id: CallState(call, call) for call in record.message.calls}
@@ -161,6 +168,7 @@ class RunState:
 
     def _compacted(self, record: r.Compacted) -> None:
         self.usage += record.usage
+        self.steps += 1
         self.compaction_failed_at = record.tokens if record.summary is None else 0
         if record.summary is not None and self.forgets:
             self.messages[: len(self.messages) - record.kept] = [UserMessage(record.summary)]
@@ -175,6 +183,7 @@ class RunState:
         )
         if record.in_doubt:
             self.in_doubt[state.key] = state.forms
+        self.steps += 1
         self._open_calls -= 1
         if not self._open_calls:
             self.messages += self._results()
@@ -202,8 +211,12 @@ class RunState:
         return turns, sum((child.usage for child in children), self.usage)
 
     def for_next_run(self) -> list[Message]:
-        """Input that only ever met with an error stays out, or it could fail every later run."""
-        if self.end and self.end.status == "error" and not self.turns:
+        """Input that only ever met with an error stays out, or it could fail every later run.
+
+        So does that of a submission which ended before it had a spec.
+        """
+        is_blank = self.setup and not self.setup.cwd
+        if is_blank or (self.end and self.end.status == "error" and not self.turns):
             return self.messages[:-1]
         return self.messages
 

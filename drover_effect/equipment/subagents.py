@@ -10,6 +10,7 @@ from typing import Any
 from drover_effect.domain import limits
 from drover_effect.domain.errors import InputValidationError, ResumeError, StorageError, ToolError
 from drover_effect.domain.messages import UserMessage
+from drover_effect.domain.names import child_run_id
 from drover_effect.domain.records import RunEnded, SubagentEnded, SubagentStarted
 from drover_effect.domain.results import RunResult
 from drover_effect.domain.spec import AgentSpec
@@ -71,7 +72,7 @@ class _Delegation:
         self._name = name
         self._spec: AgentSpec[Any, Any] = parent.kit.agents[name]
         self._perform = perform
-        self._run_id = f"run_{call_id.removeprefix('call_')}"
+        self._run_id = child_run_id(parent.state.run_id, call_id)
 
     async def answer(self, input: UserMessage) -> str | ToolError:
         """The child's answer, or why it failed. Raises `Suspended` if it paused."""

@@ -30,6 +30,10 @@ class Context:
     def __contains__(self, key: object) -> bool:
         return key in self._services
 
+    def __or__(self, other: "Context") -> "Context":
+        """The services of both. Where both have a key, `other` wins."""
+        return Context(self._services | other._services)
+
     def __repr__(self) -> str:
         # Keys only, since a service may hold secrets.
         return f"Context({', '.join(map(name_of, self._services))})"

@@ -26,6 +26,8 @@ class RunContext:
         services: The run's `services`, by type: `context.services[Database]`.
         sandbox: Where file and shell tools do their work.
         off_limits: Files that no tool may open, such as the storage's.
+        tenant: Whose run this is, if it was submitted to a host.
+        principal: Who submitted it.
         call_id: The call under way. It is empty in a `system_prompt` function.
         idempotency_key: Unique to this call, and the same each time that it runs. Pass it to
             payment APIs. A repeat of a call whose effect is in doubt has that call's key.
@@ -40,5 +42,7 @@ class RunContext:
     services: Context
     sandbox: Sandbox
     off_limits: tuple[str, ...] = ()
+    tenant: str | None = None
+    principal: str | None = None
     call_id: str = ""
     idempotency_key: str = ""
