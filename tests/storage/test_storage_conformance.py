@@ -54,6 +54,9 @@ FAULTS = {
     "a_released_claim_lapses_at_once": ("ledger.release", do_nothing),
     "renewal_gives_the_claims_that_no_longer_hold": ("ledger.renew", do_nothing),
     "an_abort_overrides_a_pause": ("ledger.request", lambda real, run, _: real(run, "pause")),
+    "each_quota_bounds_its_own_scope": ("ledger.admit", lambda real, work, *_, **__: real(work)),
+    "a_tally_reaches_the_next_assignment": ("ledger.tally", do_nothing),
+    "a_safety_stop_holds_back_claims_and_loses_nothing": ("ledger.set_safety_stop", do_nothing),
     "scans_page_newest_first": ("ledger.scan", lambda real, s, **k: real(s, limit=k["limit"])),
 }
 
@@ -65,6 +68,12 @@ def test_a_faulty_adapter_fails_the_case_for_that_duty(name):
     faulty = dataclasses.replace(ports, **{port: Altered(getattr(ports, port), method, fault)})
     with pytest.raises(AssertionError, match="expected"):
         anyio.run(CASES[name], faulty)
+
+
+def test_only_one_scheduler_leads_at_a_time(storage):
+    ledger = storage.ports.ledger
+    assert [anyio.run(ledger.lead), anyio.run(ledger.lead)] == [True, False]
+    anyio.run(ledger.resign)
 
 
 def test_the_suite_loads_lazily_and_checks_without_pytest_threads_or_assert():

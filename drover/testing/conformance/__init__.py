@@ -14,7 +14,16 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from drover.testing.conformance import claims, ledger, store, subagents, wake
+from drover.testing.conformance import (
+    admission,
+    claims,
+    deployment,
+    ledger,
+    scheduling,
+    store,
+    subagents,
+    wake,
+)
 from drover_effect import StoragePorts
 
 __all__ = ["CASES", "Case"]
@@ -23,7 +32,7 @@ Case = Callable[[StoragePorts], Coroutine[Any, Any, None]]
 
 CASES: tuple[Case, ...] = tuple(
     case
-    for module in (store, ledger, claims, subagents, wake)
+    for module in (store, ledger, claims, admission, scheduling, deployment, subagents, wake)
     for name, case in vars(module).items()
     if inspect.iscoroutinefunction(case) and case.__module__ == module.__name__ and name[0] != "_"
 )

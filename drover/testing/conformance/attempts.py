@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from drover.testing.conformance.checks import FOREVER, eventually, expect
 from drover_effect import (
+    AdmissionQuotas,
     Batch,
     Claim,
     Entry,
@@ -107,6 +108,21 @@ async def admitted(
     ports: StoragePorts, run_id: str = "run", conversation_id: str = "c"
 ) -> Snapshot:
     return await ports.ledger.admit(Submission(run_id, conversation_id, "agent", b"\x00work"))
+
+
+async def submitted(
+    ports: StoragePorts,
+    run_id: str = "run",
+    conversation_id: str = "c",
+    by: str | None = "acme/ann",
+    quotas: AdmissionQuotas | None = None,
+    *,
+    owner_only: bool = False,
+) -> Snapshot:
+    """Admitted for `by`, which is `tenant/principal`. Its payload is its id."""
+    tenant, principal = by.split("/") if by else (None, None)
+    work = Submission(run_id, conversation_id, "agent", run_id.encode(), None, tenant, principal)
+    return await ports.ledger.admit(work, quotas, owner_only=owner_only)
 
 
 async def claimed(ports: StoragePorts, run_id: str = "run", lease: float | None = None) -> Attempt:
