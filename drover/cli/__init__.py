@@ -27,4 +27,4 @@ def main() -> None:
 
         if not isinstance(error, DroverError):
             raise
-        sys.exit(f"drover: {error.message}")
+        sys.exit(f"drover: {error}")

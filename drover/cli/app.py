@@ -2,9 +2,21 @@
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+from drover.cli.safety_stop import safety_stop
+from drover.cli.serve import serve
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 @app.callback()
 def drover() -> None:
     """Run tool-using LLM agents that can be paused, killed and resumed."""
+
+
+app.command()(serve)
+app.command()(safety_stop)

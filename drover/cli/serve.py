@@ -1,0 +1,48 @@
+"""`drover serve`."""
+
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    registry: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODULE:REGISTRY",
+            help="module:name or file.py:name, of a registry, a mapping of specs or one spec.",
+        ),
+    ],
+    db: Annotated[str | None, typer.Option(metavar="PATH", help="The SQLite file.")] = None,
+    port: Annotated[int | None, typer.Option(help="By default 8000; 0 takes any.")] = None,
+    bind: Annotated[str | None, typer.Option(help="The address. By default, loopback.")] = None,
+    roles: Annotated[
+        str | None, typer.Option(help="Some of api,worker,reconciler,operator. By default, all.")
+    ] = None,
+    config: Annotated[str | None, typer.Option(metavar="PATH", help="A TOML file.")] = None,
+) -> None:
+    """Serve agents over HTTP.
+
+    Set DROVER_API_TOKEN. The module may also define run_options, authenticate and services.
+    """
+    import logging
+
+    from drover.cli.loading import load
+    from drover.host import serving
+    from drover.host.host import Host
+    from drover.host.settings import HostSettings
+    from drover_effect import AgentSpec
+
+    module, agents = load(registry)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("drover.host").setLevel(logging.INFO)
+    flags = {"db": db, "port": port, "bind": bind, "roles": roles, "config": config}
+    serving.serve(
+        Host(
+            {agents.id: agents} if isinstance(agents, AgentSpec) else agents,
+            settings=HostSettings(**{k: v for k, v in flags.items() if v is not None}),
+            run_options=getattr(module, "run_options", None),
+            authenticate=getattr(module, "authenticate", None),
+            services=getattr(module, "services", None),
+        )
+    )
