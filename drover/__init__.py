@@ -3,108 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from drover.facade.handle import RunHandle
-from drover.facade.registry import static_registry
-from drover.facade.resume import resume_agent
-from drover.facade.signal import AbortSignal
-from drover.facade.start import run_agent
-from drover.models.aliases import Alias
-from drover.models.concurrency_limits import limit_concurrency
-from drover.storage.storage import Storage
-from drover_effect import (
-    AgentRegistry,
-    AgentSpec,
-    ApprovalRequested,
-    Approve,
-    AskApproval,
-    AssistantDelta,
-    AssistantMessage,
-    AssistantText,
-    Call,
-    CancelledError,
-    Change,
-    Compaction,
-    CompactionReport,
-    Completed,
-    ConfigError,
-    Context,
-    ConversationBusyError,
-    Decision,
-    Deltas,
-    Deny,
-    DroverError,
-    Effort,
-    ErrorReport,
-    ErrorTag,
-    Event,
-    Failed,
-    InputValidationError,
-    InternalError,
-    Layer,
-    Media,
-    Message,
-    Model,
-    ModelCall,
-    ModelError,
-    ModelRequest,
-    ModelResponse,
-    ModelRetry,
-    ModelSettings,
-    NotFoundError,
-    Opaque,
-    OutputRetry,
-    OutputValidationError,
-    Part,
-    PendingCall,
-    Plugin,
-    PluginError,
-    Price,
-    Quota,
-    QuotaExceededError,
-    Rerun,
-    ResumeError,
-    Ruling,
-    RunContext,
-    RunEnd,
-    RunError,
-    RunPage,
-    RunPausedError,
-    RunResult,
-    RunStart,
-    RunStatus,
-    RunSummary,
-    Sandbox,
-    Service,
-    Stack,
-    Status,
-    StorageError,
-    StoredEvent,
-    StoredRun,
-    SubagentEnd,
-    SubagentStart,
-    Suspended,
-    Text,
-    Thinking,
-    ThinkingDelta,
-    ThinkingText,
-    Tool,
-    ToolCall,
-    ToolCallEnd,
-    ToolCallStart,
-    ToolDefinition,
-    ToolError,
-    ToolMessage,
-    TurnStart,
-    Usage,
-    UsageReport,
-    UserMessage,
-    tool,
-)
-
 if TYPE_CHECKING:
+    from drover.facade.handle import RunHandle
+    from drover.facade.registry import static_registry
+    from drover.facade.resume import resume_agent
+    from drover.facade.signal import AbortSignal
+    from drover.facade.start import run_agent
     from drover.mcp import HttpServer, McpRuntime, StdioServer
+    from drover.models.aliases import Alias
     from drover.models.anthropic import AnthropicModel
     from drover.models.chat import OpenAIChatModel
+    from drover.models.concurrency_limits import limit_concurrency
     from drover.models.gemini import GeminiModel
     from drover.models.local import LocalModel
     from drover.models.responses import OpenAIResponsesModel
@@ -114,7 +23,99 @@ if TYPE_CHECKING:
     from drover.sandbox.local import LocalSandbox
     from drover.skills import SkillRegistry
     from drover.storage.memory import MemoryStorage
+    from drover.storage.sql.upkeep import Audit
+    from drover.storage.sqlite.restoring import Restored
     from drover.storage.sqlite.storage import SqliteStorage
+    from drover.storage.storage import Storage
+    from drover_effect import (
+        AgentRegistry,
+        AgentSpec,
+        ApprovalRequested,
+        Approve,
+        AskApproval,
+        AssistantDelta,
+        AssistantMessage,
+        AssistantText,
+        Call,
+        CancelledError,
+        Change,
+        Compaction,
+        CompactionReport,
+        Completed,
+        ConfigError,
+        Context,
+        ConversationBusyError,
+        Decision,
+        Deltas,
+        Deny,
+        DroverError,
+        Effort,
+        ErrorReport,
+        ErrorTag,
+        Event,
+        Failed,
+        InputValidationError,
+        InternalError,
+        Layer,
+        Media,
+        Message,
+        Model,
+        ModelCall,
+        ModelError,
+        ModelRequest,
+        ModelResponse,
+        ModelRetry,
+        ModelSettings,
+        NotFoundError,
+        Opaque,
+        OutputRetry,
+        OutputValidationError,
+        Part,
+        PendingCall,
+        Plugin,
+        PluginError,
+        Price,
+        Quota,
+        QuotaExceededError,
+        Rerun,
+        ResumeError,
+        Ruling,
+        RunContext,
+        RunEnd,
+        RunError,
+        RunPage,
+        RunPausedError,
+        RunResult,
+        RunStart,
+        RunStatus,
+        RunSummary,
+        Sandbox,
+        Service,
+        Stack,
+        Status,
+        StorageError,
+        StoredEvent,
+        StoredRun,
+        SubagentEnd,
+        SubagentStart,
+        Suspended,
+        Text,
+        Thinking,
+        ThinkingDelta,
+        ThinkingText,
+        Tool,
+        ToolCall,
+        ToolCallEnd,
+        ToolCallStart,
+        ToolDefinition,
+        ToolError,
+        ToolMessage,
+        TurnStart,
+        Usage,
+        UsageReport,
+        UserMessage,
+        tool,
+    )
 
 __all__ = [
     "AbortSignal",
@@ -128,6 +129,7 @@ __all__ = [
     "AssistantDelta",
     "AssistantMessage",
     "AssistantText",
+    "Audit",
     "BubblewrapSandbox",
     "Call",
     "CancelledError",
@@ -182,6 +184,7 @@ __all__ = [
     "QuotaExceededError",
     "RepeatedCalls",
     "Rerun",
+    "Restored",
     "ResumeError",
     "Ruling",
     "RunContext",
@@ -230,8 +233,17 @@ __all__ = [
     "tool",
 ]
 
-# Adapters are imported on first use, so that a program pays only for its own.
-_ADAPTERS = {
+# Names are imported on first use, so that a program, or `drover --help`, pays only for its own.
+# Those that are not here are the core's.
+_MODULES = {
+    "RunHandle": "drover.facade.handle",
+    "static_registry": "drover.facade.registry",
+    "resume_agent": "drover.facade.resume",
+    "AbortSignal": "drover.facade.signal",
+    "run_agent": "drover.facade.start",
+    "Alias": "drover.models.aliases",
+    "limit_concurrency": "drover.models.concurrency_limits",
+    "Storage": "drover.storage.storage",
     "FileSandbox": "drover.sandbox.files",
     "LocalSandbox": "drover.sandbox.local",
     "BubblewrapSandbox": "drover.sandbox.bubblewrap",
@@ -245,6 +257,8 @@ _ADAPTERS = {
     "AnthropicModel": "drover.models.anthropic",
     "GeminiModel": "drover.models.gemini",
     "MemoryStorage": "drover.storage.memory",
+    "Audit": "drover.storage.sql.upkeep",
+    "Restored": "drover.storage.sqlite.restoring",
     "SqliteStorage": "drover.storage.sqlite.storage",
     "OpenAIChatModel": "drover.models.chat",
     "LocalModel": "drover.models.local",
@@ -253,6 +267,10 @@ _ADAPTERS = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _ADAPTERS:
+        if name not in __all__:
             raise AttributeError(f"module 'drover' has no attribute {name!r}")
-        return getattr(importlib.import_module(_ADAPTERS[name]), name)
+        module = importlib.import_module(_MODULES.get(name, "drover_effect"))
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
