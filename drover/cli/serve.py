@@ -28,8 +28,8 @@ def serve(
     import logging
 
     from drover.cli.loading import load
-    from drover.host import serving
     from drover.host.host import Host
+    from drover.host.serving import serve as serve_host
     from drover.host.settings import HostSettings
     from drover_effect import AgentSpec
 
@@ -37,7 +37,7 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("drover.host").setLevel(logging.INFO)
     flags = {"db": db, "port": port, "bind": bind, "roles": roles, "config": config}
-    serving.serve(
+    serve_host(
         Host(
             {agents.id: agents} if isinstance(agents, AgentSpec) else agents,
             settings=HostSettings(**{k: v for k, v in flags.items() if v is not None}),

@@ -77,6 +77,7 @@ class HostSettings(BaseSettings):
     roles: Annotated[frozenset[HostRole], NoDecode, Field(min_length=1)] = frozenset(
         get_args(HostRole)
     )
+    origins: Annotated[frozenset[str], NoDecode] = frozenset()
     bind: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_no_flag)] = 8000
     workers: Annotated[Count, Field(le=10_000)] = 100
@@ -98,10 +99,16 @@ class HostSettings(BaseSettings):
         # Raised out here, since the error that it would be chained to holds the values.
         raise ConfigError(f"The host's settings are invalid: {printable(problems)}.")
 
-    @field_validator("roles", mode="before")
+    @field_validator("roles", "origins", mode="before")
     @classmethod
-    def _split(cls, roles: object) -> object:
-        return roles.replace(",", " ").split() if isinstance(roles, str) else roles
+    def _split(cls, several: object) -> object:
+        return several.replace(",", " ").split() if isinstance(several, str) else several
+
+    @field_validator("api_token")
+    @classmethod
+    def _as_sent(cls, token: SecretStr | None) -> SecretStr | None:
+        """A secret read from a file ends in a newline, which no header can carry."""
+        return token and SecretStr(token.get_secret_value().strip())
 
     @field_validator("db", mode="before")
     @classmethod
