@@ -75,6 +75,7 @@ from drover_effect.domain.messages import (
 )
 from drover_effect.domain.names import home_of_run, is_id, mint, require_id
 from drover_effect.domain.quota import Quota
+from drover_effect.domain.records import Record
 from drover_effect.domain.results import RunResult, Status
 from drover_effect.domain.schemas import Schema, rewrite_schema
 from drover_effect.domain.settings import Effort, ModelSettings, merged
@@ -104,6 +105,7 @@ from drover_effect.durable.admission import (
     message_in,
     submission_of,
 )
+from drover_effect.durable.codec import decode as decode_records
 from drover_effect.durable.codec import storable_meta
 from drover_effect.durable.duty import Duty
 from drover_effect.durable.heartbeat import heartbeat
@@ -216,6 +218,7 @@ __all__ = [
     "Price",
     "Quota",
     "QuotaExceededError",
+    "Record",
     "Rerun",
     "ResumeError",
     "Resumption",
@@ -281,6 +284,7 @@ __all__ = [
     "conversation_id_of",
     "conversation_name",
     "cut_off",
+    "decode_records",
     "dump_json",
     "heartbeat",
     "home_of_conversation",

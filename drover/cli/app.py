@@ -2,6 +2,7 @@
 
 import typer
 
+from drover.cli.backups import backup, rebuild, restore, verify
 from drover.cli.safety_stop import safety_stop
 from drover.cli.serve import serve
 
@@ -20,3 +21,7 @@ def drover() -> None:
 
 app.command()(serve)
 app.command()(safety_stop)
+app.command()(backup)
+app.command()(restore)
+app.command()(verify)
+app.command()(rebuild)

@@ -9,18 +9,18 @@ class SqlDeployment:
     _writes: Writes
 
     async def deployment(self) -> Deployment:
-        return await self._writes.database.read(_deployment)
+        return await self._writes.database.read(read_deployment)
 
     async def join(self, name: str | None) -> Deployment:
         async def join(sql: Sql) -> Deployment:
-            if (known := (await _deployment(sql)).name) not in (None, name):
+            if (known := (await read_deployment(sql)).name) not in (None, name):
                 raise ConfigError(
                     f"This storage belongs to the deployment {known!r}, and this host is "
                     f"{repr(name) if name else 'unnamed'}. Check the database, and the name."
                 )
             if known != name:
                 await sql.all("UPDATE deployment SET name = ?", name)
-            return await _deployment(sql)
+            return await read_deployment(sql)
 
         joined = await self._writes.database.write(join)
         self._writes.generation = joined.generation
@@ -38,6 +38,6 @@ class SqlDeployment:
         self._writes.owners.resign()
 
 
-async def _deployment(sql: Sql) -> Deployment:
+async def read_deployment(sql: Sql) -> Deployment:
     [row] = await sql.all("SELECT name, generation, safety_stop FROM deployment")
     return Deployment(*row)

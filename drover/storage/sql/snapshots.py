@@ -11,6 +11,7 @@ KEY_OF = "(SELECT key FROM conversations WHERE conversation_id = ?)"
 AT_TOP = "r.parent_run_id IS NULL"
 HAS_TURN = "r.status IN ('queued', 'running', 'paused')"
 UNSETTLED = ("waiting", "queued", "running", "paused")
+IS_UNSETTLED = f"r.status IN {UNSETTLED}"
 
 _SELECT = """
     SELECT r.sequence, r.status, c.token, c.lease_until, r.attempts IS NOT NULL,

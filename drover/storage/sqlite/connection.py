@@ -43,10 +43,7 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
     """A connection to a database of the present format. Safe when many create it at once."""
     with _creating, contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    found = os.stat(path)
-    if not stat.S_ISREG(found.st_mode) or found.st_size == 1:  # SQLite takes one byte for none.
-        raise StorageError(f"Cannot use {path!r}. {_ADVICE[sqlite3.SQLITE_NOTADB]}")
-    db = PinnedConnection(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
+    db = _open(path, busy_timeout)
     try:
         if is_empty := _is_empty(db, path):
             os.chmod(path, 0o600)
@@ -64,6 +61,33 @@ def connect(path: str, busy_timeout: float) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+@contextlib.contextmanager
+def existing(path: str, busy_timeout: float) -> Iterator[sqlite3.Connection]:
+    """Unlike `connect`, this makes nothing, and leaves a backup as the one file that it is."""
+    with translated(path):
+        if not os.path.exists(path):
+            raise StorageError(f"There is no file {path!r}. Check the path.")
+        with contextlib.closing(_open(path, busy_timeout)) as db:
+            if _is_empty(db, path):
+                raise StorageError(f"{path!r} is empty, and not a drover database.")
+            if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+                db.pin()
+            yield db
+
+
+def is_damage(error: BaseException | None) -> bool:
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _open(path: str, busy_timeout: float) -> PinnedConnection:
+    found = os.stat(path)
+    if not stat.S_ISREG(found.st_mode) or found.st_size == 1:  # SQLite takes one byte for none.
+        raise StorageError(f"Cannot use {path!r}. {_ADVICE[sqlite3.SQLITE_NOTADB]}")
+    return PinnedConnection(
+        path, timeout=busy_timeout, isolation_level=None, check_same_thread=False
+    )
 
 
 def create_tables(db: sqlite3.Connection) -> None:
@@ -107,7 +131,7 @@ def _use_wal(db: sqlite3.Connection, busy_timeout: float) -> None:
             time.sleep(0.005)
 
 
-def _code(error: Exception) -> int:
+def _code(error: BaseException | None) -> int:
     if isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
         return sqlite3.SQLITE_CANTOPEN
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

@@ -11,7 +11,13 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from drover.storage.sqlite.byte_locks import BELONG_TO_DESCRIPTOR, SHARED, UNLOCKED, set_lock
+from drover.storage.sqlite.byte_locks import (
+    BELONG_TO_DESCRIPTOR,
+    EXCLUSIVE,
+    SHARED,
+    UNLOCKED,
+    set_lock,
+)
 
 # From SQLite's file format: the database's "shared" range, and the index's "dead man switch".
 _IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
@@ -25,6 +31,22 @@ class _Pin:
 
 _pins: dict[str, _Pin] = {}
 _changing = threading.Lock()
+
+
+def is_in_use(path: str) -> bool:
+    """Whether any process has the database open, even if the file is beyond reading."""
+    with _changing:
+        if path in _pins:
+            return True
+        for suffix, (start, length) in _IN_USE.items():
+            try:
+                with open(path + suffix, "r+b") as file:
+                    set_lock(file.fileno(), EXCLUSIVE, start, length)
+            except BlockingIOError:
+                return True
+            except FileNotFoundError:
+                pass
+        return False
 
 
 class PinnedConnection(sqlite3.Connection):

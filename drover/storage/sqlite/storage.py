@@ -10,9 +10,12 @@ from drover.concurrency import bridge
 from drover.concurrency.process import ProcessBound
 from drover.storage.sql import sql_ports
 from drover.storage.sql.database import Operation
-from drover.storage.sqlite.connection import translated
+from drover.storage.sql.upkeep import Audit, rebuild
+from drover.storage.sqlite.connection import existing, translated
+from drover.storage.sqlite.copies import back_up, check, file_problems, require_sound
 from drover.storage.sqlite.locks import FileOwners
 from drover.storage.sqlite.reader import Reader
+from drover.storage.sqlite.restoring import Restored, restore
 from drover.storage.sqlite.writer import Writer
 from drover.storage.storage import Attempt, Storage
 from drover_effect import ConfigError, StoredLog
@@ -33,8 +36,7 @@ class SqliteStorage(Storage):
     """
 
     def __init__(self, path: str | os.PathLike[str], *, busy_timeout: float = 10.0) -> None:
-        name = os.fspath(path) if isinstance(path, os.PathLike) else path
-        if not isinstance(name, str) or name in ("", ":memory:") or "\0" in name:
+        if not _is_file_name(path):
             raise ConfigError(
                 f"SqliteStorage needs a file, not {path!r:.100}. "
                 "To keep runs in memory: MemoryStorage()."
@@ -43,7 +45,8 @@ class SqliteStorage(Storage):
             raise ConfigError(
                 f"busy_timeout must be 0 to {_LONGEST_WAIT:,} seconds, not {busy_timeout!r:.100}."
             )
-        self.path = os.path.realpath(os.path.expanduser(name))
+        self.path = _resolved(path)
+        self._busy_timeout = busy_timeout
         self.files = tuple(self.path + end for end in ("", "-wal", "-shm", "-journal", "-owners"))
         self._file = _File(self.path, busy_timeout)
         owners = FileOwners(self.path)
@@ -58,8 +61,47 @@ class SqliteStorage(Storage):
     def close(self) -> None:
         self._file.close()
 
+    def backup(self, to: str | os.PathLike[str]) -> None:
+        """Copy the storage, as it is at one moment, to a new private file. Runs may go on."""
+        if (name := _resolved(to)) in self.files:
+            raise ConfigError(f"{name!r} is one of the storage's own files. Use another name.")
+        back_up(self.path, name, self._busy_timeout)
+
+    def restore(self, backup: str | os.PathLike[str]) -> Restored:
+        """Verify a backup, and put it in this file's place. What was there is kept beside it.
+
+        This begins a new generation: every claim is void, hosts from before it can write no more,
+        and each unsettled run goes on only with `accept_drift`.
+        """
+        self.close()
+        return restore(self.path, _resolved(backup), self._busy_timeout)
+
+    def verify(self) -> Audit:
+        """Check the file, every log, and the ledger against the logs. Changes nothing."""
+        return check(self.path, self._busy_timeout)
+
+    def rebuild(self) -> Audit:
+        """Derive statuses, positions, quota counts and checkpoints from the logs again.
+
+        Runs may go on. A conversation whose log is damaged is reported, and left as it is.
+        """
+        with existing(self.path, self._busy_timeout) as db:
+            require_sound(self.path, file_problems(db), "Restore it from a backup.")
+        return bridge.submit(rebuild(self._file)).result()
+
     def __repr__(self) -> str:
         return f"SqliteStorage({self.path!r})"
+
+
+def _is_file_name(path: object) -> bool:
+    name = os.fspath(path) if isinstance(path, os.PathLike) else path
+    return isinstance(name, str) and name not in ("", ":memory:") and "\0" not in name
+
+
+def _resolved(path: str | os.PathLike[str]) -> str:
+    if not _is_file_name(path):
+        raise ConfigError(f"A backup is a file, and {path!r:.100} names none.")
+    return os.path.realpath(os.path.expanduser(path))
 
 
 class _File(ProcessBound):
