@@ -13,6 +13,8 @@ nav:
   - Storage: storage.md
   - Approvals: approvals.md
   - Recovery: recovery.md
+  - Host and client: host.md
+  - Deployment: deployment.md
   - Typed input and output: types.md
   - Services and layers: services.md
   - Models: models.md
