@@ -11,6 +11,7 @@ from drover.api.schemas import ErrorBody, Json, json_content, schemas
 _ALWAYS: tuple[ApiTag, ...] = (
     "RequestError",
     "AuthenticationError",
+    "ForbiddenError",
     "InternalError",
     "UnavailableError",
     "StorageError",

@@ -54,7 +54,6 @@ def operations() -> list[Operation]:
             "Admit a run. The answer follows the commit. The same key gives the same run.",
             {202: json_content(RunListing)},
             (
-                "NotFoundError",
                 "IdempotencyError",
                 "ConversationBusyError",
                 "UnknownAgentError",
@@ -69,7 +68,7 @@ def operations() -> list[Operation]:
             "list_runs",
             "List the runs that the caller can reach, newest first.",
             {200: json_content(RunList)},
-            ("ForbiddenError",),
+            (),
             (
                 _parameter("status", statuses, "Any of these."),
                 _parameter("conversation_id", _ID, "Only this conversation's."),
@@ -93,7 +92,7 @@ def operations() -> list[Operation]:
             "Follow a run until it ends or pauses. Each `data` is an Event, and a stored one has "
             "an `id`. 204 means that the run is at rest, with nothing after the cursor.",
             {200: {"text/event-stream": stream}, 204: None},
-            ("NotFoundError", "OverloadedError"),
+            ("NotFoundError",),
             (
                 _parameter("Last-Event-ID", _CURSOR, "The last `id` received.", "header"),
                 _parameter("after", _CURSOR, "The same, for a client that cannot set the header."),
@@ -118,7 +117,7 @@ def operations() -> list[Operation]:
             "resume",
             "Queue a paused run again. `decisions` and `accept_drift` need the operator role.",
             {202: json_content(Resumed)},
-            ("ForbiddenError", "NotFoundError", "ResumeError"),
+            ("NotFoundError", "ResumeError"),
             body=ResumeRequest,
         ),
         Operation(
@@ -130,7 +129,7 @@ def operations() -> list[Operation]:
                     {"type": "object", "required": ["format", "conversation_id", "records"]}
                 )
             },
-            ("ForbiddenError", "NotFoundError"),
+            ("NotFoundError",),
             (_TENANT,),
         ),
         Operation(
@@ -138,7 +137,7 @@ def operations() -> list[Operation]:
             "delete_conversation",
             "Remove a conversation whose runs have all settled. Needs the operator role.",
             {204: None},
-            ("ForbiddenError", "NotFoundError", "ConversationBusyError"),
+            ("NotFoundError", "ConversationBusyError"),
             (_TENANT,),
         ),
         Operation(
@@ -146,14 +145,12 @@ def operations() -> list[Operation]:
             "get_safety_stop",
             "Read the safety stop. Needs the admin role.",
             {200: json_content(SafetyStop)},
-            ("ForbiddenError",),
         ),
         Operation(
             "put /v1/safety-stop",
             "set_safety_stop",
             "Set or lift the safety stop. Needs the admin role.",
             {200: json_content(SafetyStop)},
-            ("ForbiddenError",),
             body=SafetyStop,
         ),
         Operation(
@@ -161,13 +158,12 @@ def operations() -> list[Operation]:
             "metrics",
             "Read Prometheus metrics. Needs the operator role.",
             {200: _TEXT},
-            ("ForbiddenError",),
         ),
         Operation(
             "get /livez",
             "livez",
             "Whether the process is alive.",
-            {200: json_content({})},
+            {200: json_content({}), 503: json_content({})},
             is_open=True,
         ),
         Operation(
@@ -175,6 +171,8 @@ def operations() -> list[Operation]:
             "readyz",
             "Whether the process can serve its roles.",
             {200: json_content({}), 503: json_content({})},
+            ("RequestError",),
+            (_parameter("role", {"type": "string"}, "Ask about this role alone."),),
             is_open=True,
         ),
         Operation(

@@ -19,7 +19,15 @@ from drover.api.shapes import (
 from drover.client.connection import Connection, require_header, segment
 from drover.client.remote_run import Background, RemoteRun
 from drover.facade.handle import RunHandle
-from drover_effect import ConfigError, Decision, Media, RunStatus, mint, require_cursor
+from drover_effect import (
+    ConfigError,
+    Decision,
+    Media,
+    RunStatus,
+    conversation_id_of,
+    mint,
+    require_cursor,
+)
 
 
 class HostOperations:
@@ -154,4 +162,5 @@ def _run(run_id: str) -> str:
 
 
 def _conversation(conversation_id: str) -> str:
+    conversation_id_of(None, conversation_id)  # An id with a slash would match no route.
     return f"/v1/conversations/{segment('conversation_id', conversation_id)}"
