@@ -8,6 +8,7 @@ import ast
 import doctest
 import re
 import runpy
+import socket
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -22,7 +23,10 @@ from drover.testing import Reply, ScriptedModel, call
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [file for file in sorted(ROOT.glob("examples/*.py")) if file.name != "demo.py"]
-MARKS = {"coding_agent.py": [pytest.mark.integration]}  # It needs bubblewrap.
+MARKS = {
+    "coding_agent.py": [pytest.mark.integration],  # It needs bubblewrap.
+    "hosted.py": [pytest.mark.integration],  # It starts two servers.
+}
 BLOCK = re.compile(
     r"^( *)```py(?:thon)?\b.*?\n(.*?)^\1```\n(?:\s*```text\n(.*?)^\1```)?", re.M | re.S
 )
@@ -54,9 +58,14 @@ def check(monkeypatch, tmp_path, capsys):
     def refuse(*_: object) -> None:
         raise AssertionError("A documented program must not use the network or a real model.")
 
+    def only_to_loopback(
+        self, address, connect=socket.socket.connect
+    ):  # For a host that it starts.
+        return connect(self, address) if address[0] == "127.0.0.1" else refuse()
+
     monkeypatch.setattr("drover.models.names.resolve_model", partial(ScriptedModel, stand_in))
     monkeypatch.setattr("drover.models.local.LocalModel.respond", refuse)
-    monkeypatch.setattr("socket.socket.connect", refuse)
+    monkeypatch.setattr("socket.socket.connect", only_to_loopback)
     monkeypatch.chdir(tmp_path)
 
     def check(program: Path, expected: str, *arguments: str) -> None:
