@@ -30,6 +30,7 @@ REFUSALS: dict[Phase, str] = {
 _NOBODY = "drover-probe"
 _SELF_CHECK_SECONDS = 30
 _LAST_WRITES_SECONDS = 3
+_CLOSING_SECONDS = 30  # For all of the user's layers, each of which has a bound of its own.
 
 
 class Lifecycle:
@@ -101,7 +102,9 @@ class Lifecycle:
     async def _live_in_layers(self) -> None:
         _gate(1, "decode the configuration")  # Once, when the host was made.
         _gate(2, "build the layers")
-        async with layers(self.blueprint, self.live).open() as built:
+        async with layers(self.blueprint, self.live).open(
+            release_timeout=_CLOSING_SECONDS
+        ) as built:
             if Scheduler in built:
                 self.scheduler = built[Scheduler]
             await self._join_storage()

@@ -93,6 +93,10 @@ def test_secrets_are_never_shown(toml):
         assert refusal.value.__context__ is None
 
 
+def test_a_token_from_a_file_loses_its_newline():
+    assert HostSettings(api_token="token\n").api_token.get_secret_value() == "token"
+
+
 def test_a_host_is_never_open_without_a_token(monkeypatch):
     monkeypatch.setenv("DROVER_API_TOKEN", "")
     with pytest.raises(ConfigError, match="DROVER_API_TOKEN"):
