@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 
 from drover.api.errors import ApiError
 from drover.host.hooks import call_hook
-from drover_effect import NAME_CHARS, Blocking, ConfigError, is_id
+from drover_effect import NAME_CHARS, Blocking, ConfigError, DroverError, is_id
 
 Role = Literal["user", "operator", "admin"]
 
@@ -85,9 +85,12 @@ class Access:
             self._require_known_origin(connection)
         elif self._token and hmac.compare_digest(bearer.strip().encode("latin-1"), self._token):
             return TOKEN_HOLDER
-        found = self._authenticate and await call_hook(
-            self._blocking, self._authenticate, connection
-        )
+        try:
+            found = self._authenticate and await call_hook(
+                self._blocking, self._authenticate, connection
+            )
+        except DroverError as error:  # The host's own fault, and not one of the request.
+            raise RuntimeError("authenticate failed.") from error
         if found is None:
             raise ApiError(
                 "AuthenticationError",

@@ -92,7 +92,10 @@ class _Endpoints:
         return reply(page)
 
     async def get_run(self, request: Request, caller: Caller) -> Response:
-        messages = request.query_params.get("messages", "").lower() in ("true", "1")
+        wanted = request.query_params.get("messages", "false").lower()
+        if wanted not in ("true", "false"):
+            raise ApiError("RequestError", f"messages must be true or false, not {wanted!r:.40}.")
+        messages = wanted == "true"
         return reply(await self._service.get_run(caller, _id(request), messages=messages))
 
     async def events(self, request: Request, caller: Caller) -> Response:
