@@ -156,7 +156,7 @@ def operations() -> list[Operation]:
         Operation(
             "get /metrics",
             "metrics",
-            "Read Prometheus metrics. Needs the operator role.",
+            "Read Prometheus metrics. Needs the admin role.",
             {200: _TEXT},
         ),
         Operation(
