@@ -162,12 +162,14 @@ class Scheduler:
 
     async def _await_turn(self, duty: Duty) -> None:
         """Runs that keep failing start apart. One may be what kills the process each time, and
-        the others should not use up their attempts beside it."""
+        the others should not use up their attempts beside it. The gap doubles with each failure,
+        since the run before may be innocent and only slow."""
         if duty.failures >= _SUSPECT_AFTER:
+            gap = _SUSPECTS_APART_SECONDS * 2 ** (duty.failures - _SUSPECT_AFTER)
             with duty.control.cut_by_any_stop():
                 async with self._suspects:
                     if self._last_suspect:
-                        with anyio.move_on_after(_SUSPECTS_APART_SECONDS):
+                        with anyio.move_on_after(gap):
                             await self._last_suspect.wait()
                     self._last_suspect = duty.has_ended
 

@@ -9,7 +9,17 @@ import pytest
 from fault_sweep import wrapped
 
 import drover_effect.durable.duty
-from drover import AgentSpec, Approve, Completed, RunContext, StorageError, static_registry, tool
+import drover_effect.durable.scheduler
+from drover import (
+    AgentSpec,
+    Approve,
+    Completed,
+    RunContext,
+    SqliteStorage,
+    StorageError,
+    static_registry,
+    tool,
+)
 from drover.host.live import Live
 from drover.host.worker import Worker
 from drover.testing import ScriptedModel, call
@@ -243,3 +253,43 @@ def test_a_safety_stop_holds_all_work_until_it_is_lifted(storage, submit, agent)
     asyncio.run(ledger.set_safety_stop(None))
     work(storage, spec)
     assert storage.get_run(run).output == "Hello."
+
+
+def test_a_slow_run_outlives_one_that_kills_the_scheduler(storage, submit, agent, monkeypatch):
+    monkeypatch.setattr(drover_effect.durable.scheduler, "_SUSPECTS_APART_SECONDS", 0.02)
+    innocent, killer, spec = submit("1"), submit("2", "d"), agent("Fine.")
+
+    async def one_life():
+        async def options(submitted):
+            if submitted.run_id == killer:
+                life.cancel()
+            await anyio.sleep(0.1)
+            return {}
+
+        with anyio.CancelScope() as life:
+            await scheduler(storage, spec, run_options=options).run(until_idle=True)
+
+    while storage.get_run(killer).status != "error":
+        asyncio.run(one_life())
+    assert storage.get_run(innocent).output == "Fine."
+
+
+def test_drift_accepted_before_a_restore_does_not_cover_the_restore(tmp_path, bank):
+    spec, path, copy = paying(bank, needs_approval=True), tmp_path / "a.db", tmp_path / "copy.db"
+    submission = submission_of("c", "test", "Go.", key="k", tenant="t", principal="p")
+    run = submission.run_id
+    with SqliteStorage(path) as storage:
+        asyncio.run(storage.ports.ledger.admit(submission))
+        work(storage, spec)
+        [pending] = storage.get_run(run).pending
+        storage.requeue(run, {pending.call_id: Approve()}, accept_drift=True)
+        storage.backup(copy)
+        work(storage, spec)
+    with SqliteStorage(path) as storage:
+        storage.restore(copy)
+    with SqliteStorage(path) as storage:
+        work(storage, spec)
+        assert bank.paid == ["a"] and "was restored" in storage.get_run(run).error.message
+        storage.requeue(run, accept_drift=True)
+        work(storage, spec)
+        assert storage.get_run(run).output == "Paid."
