@@ -133,7 +133,10 @@ class _Endpoints:
 
 
 def _id(request: Request) -> str:
-    return str(request.path_params["id"])
+    given = str(request.path_params["id"])
+    if "\N{REPLACEMENT CHARACTER}" in given:  # The server's doing, which makes two ids into one.
+        raise ApiError("RequestError", "An id in a path must be percent-encoded UTF-8.")
+    return given
 
 
 def _number(name: str, text: str | None) -> int | None:

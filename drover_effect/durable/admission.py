@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.errors import ConfigError, InputValidationError
 from drover_effect.domain.media import Media
 from drover_effect.domain.messages import UserMessage
 from drover_effect.domain.names import require_id
@@ -53,7 +53,12 @@ def submission_of(
     require_id("An idempotency key", key)
     run_id = f"run_{home_of_conversation(conversation_id)}_{_digest(json.dumps([principal, key]))}"
     body = {"input": input, "attachments": [dataclasses.asdict(item) for item in attachments]}
-    text = json.dumps(body, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    try:
+        text = json.dumps(
+            body, sort_keys=True, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+        )
+    except ValueError:
+        raise InputValidationError("The input has a NaN or an infinite number.") from None
     payload = well_formed(text).encode()
     return Submission(run_id, conversation_id, agent_id, payload, None, tenant, principal)
 

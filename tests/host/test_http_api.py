@@ -465,3 +465,20 @@ def test_run_options_and_the_caller_reach_the_run(serve):
     assert (
         at_rest(ann, submit(ann, "whoami x", "c"))["output"] == "Done: acme/ann {'for': 'desk c'}"
     )
+
+
+def test_a_conversation_id_that_is_not_utf_8_is_refused(served):
+    """Otherwise these two would be one conversation, and one run."""
+    for conversation in ("caf%E9", "caf%E8"):
+        response = post(served.http(), conversation=conversation, key="same")
+        assert response.status_code == 400 and "UTF-8" in response.text
+
+
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
+def test_an_input_with_a_number_that_is_not_finite_is_refused(served, number):
+    response = served.http().post(
+        f"/v1/conversations/{new_id()}/submissions",
+        content=f'{{"agent": "typed", "input": {{"order_id": "A", "cents": {number}}}}}',
+        headers={"Idempotency-Key": new_id()},
+    )
+    assert response.status_code == 422 and "NaN or an infinite number" in response.text
