@@ -1,9 +1,13 @@
 """`/livez`, `/readyz`, `/metrics` and `/openapi.json`."""
 
+import contextlib
+import sqlite3
+
 import anyio
 from assembled import ended, host_on, run, started, submit, until, watched
 from prometheus_client.parser import text_string_to_metric_families
 
+import drover.host.health
 from drover import MemoryStorage, StorageError, limit_concurrency
 from drover.api.openapi import document
 from drover.host import Caller
@@ -143,3 +147,13 @@ def test_the_openapi_document_is_served():
             assert (await client.get("/openapi.json")).json() == document()
 
     run(main)
+
+
+def test_readiness_answers_while_a_write_waits_for_a_lock(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(drover.host.health, "_STORAGE_SECONDS", 0.05)
+    http = serve(settings={"roles": "api"}).http()
+    with contextlib.closing(sqlite3.connect(tmp_path / "runs.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert http.get("/readyz", timeout=8).status_code == 503  # The write waits for 10 s.
+    monkeypatch.undo()
+    assert http.get("/readyz").status_code == 200
