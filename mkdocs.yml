@@ -28,6 +28,7 @@ nav:
   - Testing: testing.md
   - Limits: limits.md
   - Speed: speed.md
+  - Backup and restore: runbook-sqlite.md
   - Stored format: format.md
   - Architecture: architecture.md
   - Reference: reference.md

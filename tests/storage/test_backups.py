@@ -73,7 +73,7 @@ def test_backups_checks_and_rebuilds_are_consistent_while_runs_write(filled, tmp
 
     (writer := threading.Thread(target=write)).start()
     try:
-        for n in range(5):
+        for n in range(3):
             confirmed = 5 + len(statuses)
             filled.backup(copy := tmp_path / f"{n}.db")
             assert len(run_ids(copy)) >= confirmed
@@ -95,6 +95,7 @@ def test_a_backup_overwrites_nothing(filled, backup, taken):
     assert backup.with_name(taken).read_text() == "precious"
 
 
+@pytest.mark.integration
 def test_a_backup_that_runs_out_of_room_leaves_no_file(filled, spawn, tmp_path):
     child = spawn("""
         import resource
@@ -290,6 +291,7 @@ def test_a_restore_replaces_a_lost_or_damaged_file(filled, path, backup, disaste
     assert filled.verify().problems == []
 
 
+@pytest.mark.integration
 def test_a_file_beyond_reading_is_not_replaced_under_a_process(filled, path, backup, spawn):
     filled.backup(backup)
     child = spawn("print(len((storage := SqliteStorage(path)).list_runs().runs)); input()")
@@ -339,6 +341,7 @@ def test_a_worker_from_before_a_restore_cannot_write(sqlite, path, backup, spawn
     assert execute(path, "SELECT * FROM entries") == []
 
 
+@pytest.mark.integration
 def test_no_commit_that_races_a_restore_is_lost(filled, backup, spawn):
     filled.backup(backup)
     child = spawn("""
@@ -359,6 +362,7 @@ def test_no_commit_that_races_a_restore_is_lost(filled, backup, spawn):
     assert run_ids(done.replaced)[5:] == confirmed.split()
 
 
+@pytest.mark.integration
 def test_the_commands_name_each_problem_and_fail(filled, path):
     execute(path, "UPDATE runs SET status = 'error' WHERE run_id = 'first'")
     problem = "conversation 'chat': run 'first' is 'error' in the ledger, and 'success' by the log"

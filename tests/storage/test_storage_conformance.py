@@ -10,6 +10,7 @@ import pytest
 
 from drover import MemoryStorage, StorageError
 from drover.testing import conformance
+from drover_effect import AdmissionQuotas, Submission
 
 CASES = {case.__name__: case for case in conformance.CASES}
 GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment)"  # That table has one row.
@@ -105,3 +106,19 @@ def test_no_statement_walks_more_rows_as_the_tables_grow():
             assert not re.search(GROWING, plan), (statement, plan)
             if "conversation = (" in statement:
                 assert "runs_by_status" not in plan, (statement, plan)
+
+
+def test_a_schedulers_work_takes_as_many_steps_however_long_the_queue():
+    async def steps_with(queued):
+        ledger, steps = MemoryStorage().ports.ledger, []
+        for n in range(queued):
+            await ledger.admit(Submission(f"r{n}", f"c{n // 2}", "a", b"", None, f"t{n}", "p"))
+        ledger._database._db.set_progress_handler(lambda: steps.append(1), 1)
+        work = Submission("run", "c0", "a", b"", None, "t0", "p")
+        await ledger.admit(work, AdmissionQuotas(), owner_only=True)
+        await ledger.claim_next(10)
+        await ledger.recover()
+        await ledger.backlog()
+        return len(steps)
+
+    assert anyio.run(steps_with, 1500) == pytest.approx(anyio.run(steps_with, 150), rel=0.02)
