@@ -11,7 +11,7 @@ demo: .venv/.has-local
 	@$(BIN)/python examples/demo.py "$(MODEL)"
 
 test: .venv/.has-local .venv/.has-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto
 
 # Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip and npm.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration

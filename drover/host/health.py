@@ -1,6 +1,5 @@
 """`/livez` and `/readyz`. Anyone may ask, so no answer names a path, a tenant or a reason given."""
 
-import asyncio
 import logging
 import time
 
@@ -10,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from drover.api.errors import ApiError
+from drover.concurrency import bridge
 from drover.host.classes import class_of
 from drover.host.lifecycle import REFUSALS, Lifecycle, try_writing
 from drover.host.settings import HostRole
@@ -21,24 +21,7 @@ _STORAGE_SECONDS = 2
 _OLDEST_SCAN_SECONDS = 15
 
 
-class _TrialWrite:
-    """A write cannot be cancelled, so it has a task of its own, which waiting probes share."""
-
-    def __init__(self, life: Lifecycle) -> None:
-        self._life = life
-        self._task: asyncio.Task[None] | None = None
-
-    async def attempt(self) -> None:
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(try_writing(self._life.blueprint.storage.ports))
-            # Every probe may have left by the time that it fails.
-            self._task.add_done_callback(lambda task: task.cancelled() or task.exception())
-        await asyncio.shield(self._task)
-
-
 def health_routes(life: Lifecycle) -> list[Route]:
-    write = _TrialWrite(life)
-
     async def livez(_: Request) -> Response:
         if life.phase in ("new", "failed"):
             return JSONResponse({"live": False, "reason": REFUSALS[life.phase]}, 503)
@@ -49,7 +32,7 @@ def health_routes(life: Lifecycle) -> list[Route]:
         asked = request.query_params.get("role")
         if not (roles := [role for role in enabled if asked in (None, role)]):
             raise ApiError("RequestError", f"role must be one of: {', '.join(enabled)}.")
-        obstacles = await _obstacles(life, roles, write)
+        obstacles = await _obstacles(life, roles)
         ready = not any(obstacles.values())
         report = {
             "ready": ready,
@@ -62,9 +45,7 @@ def health_routes(life: Lifecycle) -> list[Route]:
     return [Route("/livez", livez), Route("/readyz", readyz)]
 
 
-async def _obstacles(
-    life: Lifecycle, roles: list[HostRole], write: _TrialWrite
-) -> dict[HostRole, str | None]:
+async def _obstacles(life: Lifecycle, roles: list[HostRole]) -> dict[HostRole, str | None]:
     if life.phase != "ready":
         return dict.fromkeys(roles, REFUSALS[life.phase])
     ports = life.blueprint.storage.ports
@@ -74,7 +55,7 @@ async def _obstacles(
             if deployment.generation != life.generation:
                 return dict.fromkeys(roles, "The storage was restored. Restart this host.")
             if "api" in roles:
-                await write.attempt()
+                await bridge.call(try_writing(ports))  # A write itself cannot be given up on.
     except (StorageError, TimeoutError) as error:
         log.warning("Not ready: %s", str(error) or "the storage is slow to answer.")
         return dict.fromkeys(roles, "The storage cannot be used.")

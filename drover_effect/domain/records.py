@@ -51,10 +51,14 @@ class RunStarted(_Record):
 
 @dataclass(frozen=True, slots=True)
 class ResumeAsked(_Record):
-    """Someone has put a paused run back in a scheduler's queue."""
+    """Someone has put a paused run back in a scheduler's queue.
+
+    `restored_in` is the run's at that time, so that a later restore is not accepted with it.
+    """
 
     by: str | None
     accept_drift: bool
+    restored_in: int
     kind: Literal["resume_asked"] = "resume_asked"
 
 

@@ -8,7 +8,7 @@ import anyio
 
 from drover_effect.domain.errors import DriftError, RunError
 from drover_effect.domain.hosting import Assignment
-from drover_effect.domain.records import ResumeAsked, RunEnded, RunStarted, Setup
+from drover_effect.domain.records import RunEnded, RunStarted, Setup
 from drover_effect.domain.results import RunResult
 from drover_effect.domain.submissions import Intent
 from drover_effect.durable.admission import message_in
@@ -16,7 +16,6 @@ from drover_effect.durable.conversations import read_messages
 from drover_effect.durable.drift import drifted, restoration
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reopening import Reopened, reopen
-from drover_effect.durable.replay import Replay
 from drover_effect.durable.resuming import Resumption, resume_claimed
 from drover_effect.durable.stored_log import StoredLog, storage_faults
 from drover_effect.engine.control import Control
@@ -73,8 +72,6 @@ class Duty:
         run.on_pause = self._pause
         try:
             if snapshot.first_position:
-                with storage_faults():
-                    await self._require_restore_accepted()
                 asked = Resumption(cwd_was_given=cwd_was_given)
                 return await resume_claimed(run, self.log, snapshot, asked)
             message = message_in(self.assignment.payload, run.spec)
@@ -88,21 +85,6 @@ class Duty:
         except DriftError as error:
             self._drift = failed(error).error
             raise
-
-    async def _require_restore_accepted(self) -> None:
-        """An `accept_drift` that was in the backup says nothing of the restore."""
-        snapshot, ports = self.assignment.snapshot, self.log.ports
-        if not snapshot.restored_in:
-            return
-        replay, state = await Replay.of_run(ports.store, snapshot), RunState(self.run.run_id)
-        is_asked_before = False
-        while entries := await replay.page(snapshot.last_position or 0):
-            for record in replay.records(entries):
-                state.apply(record)
-                if isinstance(record, ResumeAsked):
-                    is_asked_before = record.time * 1000 < snapshot.restored_in
-        if is_asked_before and state.may_drift and (changes := restoration(snapshot, state)):
-            raise drifted(self.run.run_id, changes)
 
     def _pause(self, state: RunState) -> RunEnded:
         """A pause that waits for nobody is no pause to its readers: the run goes on by itself."""

@@ -104,7 +104,8 @@ class Operations:
             raise ResumeError(f"Run {run_id!r} is not a host's. Carry it on with resume_agent.")
         if snapshot.run.status != "paused" and not decisions:
             raise not_paused(run_id, snapshot.run.status)
-        position = await self._rule(run_id, decisions or {}, by, [ResumeAsked(by, accept_drift)])
+        asked = ResumeAsked(by, accept_drift, snapshot.restored_in)
+        position = await self._rule(run_id, decisions or {}, by, [asked])
         await self._ports.wake.notify()
         return cursor_before(position)
 

@@ -60,7 +60,7 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
     current = setup_of(run.spec, run.context, run.hooks)
     changes = drift(stored, current) + drift_below(run, paused, run.hooks)
     changes += restoration(snapshot, run.state)
-    if changes and not (asked.accept_drift or run.state.may_drift):
+    if changes and not (asked.accept_drift or _was_accepted(run.state, snapshot)):
         raise drifted(start.run_id, changes)
     await require_workable(run)
     decided = paused.records_for(asked.decisions, asked.decided_by, run.context.env)
@@ -80,6 +80,11 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
                 for event in await member.add(records):
                     run.kit.publish(event)
         paused.catch_up()
+
+
+def _was_accepted(state: RunState, snapshot: Snapshot) -> bool:
+    asked = state.asked
+    return bool(asked and asked.accept_drift and asked.restored_in == snapshot.restored_in)
 
 
 def _require_resumable(snapshot: Snapshot, run: Run) -> None:

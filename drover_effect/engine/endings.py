@@ -29,7 +29,7 @@ def stopped(stop: Stop, quota: Quota) -> RunEnded:
 
 
 def aborted() -> RunEnded:
-    message = "The run was aborted, or was paused with no storage to pause into."
+    message = "The run was aborted. Without storage, a pause is an abort too."
     return RunEnded("cancelled", RunError("CancelledError", message))
 
 

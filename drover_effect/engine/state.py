@@ -88,7 +88,7 @@ class RunState:
     clock: float | None = None  # The time of the last record, while an attempt is open.
     end: r.RunEnded | None = None
     steps: int = 0  # Responses, summaries and results.
-    may_drift: bool = False  # Whoever asked for the next resume has said so.
+    asked: r.ResumeAsked | None = None  # Until it is resumed.
     accepted_drift: list[str] = field(default_factory=list)
     _open_calls: int = 0
 
@@ -140,9 +140,9 @@ class RunState:
                 self.system_prompt = record.system_prompt
                 self.messages += [*record.history, UserMessage(record.input, record.media)]
             case r.ResumeAsked():
-                self.may_drift = record.accept_drift
+                self.asked = record
             case r.RunResumed():
-                self.end, self.clock, self.may_drift = None, record.time, False
+                self.end, self.clock, self.asked = None, record.time, None
                 self.accepted_drift += record.drift
                 self.setup = record.setup or self.setup
                 if record.system_prompt is not None:
