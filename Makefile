@@ -13,7 +13,7 @@ demo: .venv/.has-local
 test: .venv/.has-local .venv/.has-test
 	$(BIN)/python -m pytest -q -n auto
 
-# Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip and npm.
+# Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip, npm and chromium.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration
 	$(BIN)/python -m pytest -v -m integration --timeout 600
 

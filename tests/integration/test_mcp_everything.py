@@ -29,11 +29,8 @@ CALLS = [
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("everything")
-    install = ["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix", folder]
-    subprocess.run([*install, f"{PACKAGE}@2026.8.31"], check=True)
-    return folder / "node_modules" / PACKAGE / "dist" / "index.js"
+def program(npm_install):
+    return npm_install(f"{PACKAGE}@2026.8.31") / PACKAGE / "dist" / "index.js"
 
 
 @pytest.mark.parametrize("transport", ["stdio", "streamableHttp"])
