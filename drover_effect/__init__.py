@@ -136,6 +136,7 @@ from drover_effect.ports.blocking import Blocking
 from drover_effect.ports.ledger import SubmissionLedger
 from drover_effect.ports.model import Deltas, Model, ModelRequest, ModelResponse, ToolDefinition
 from drover_effect.ports.sandbox import Sandbox
+from drover_effect.ports.states import StateStore, StoredState
 from drover_effect.ports.store import ConversationStore
 from drover_effect.ports.supplier import AgentRegistry, Supplier, Supply
 from drover_effect.ports.tasks import Job, Tasks
@@ -244,6 +245,7 @@ __all__ = [
     "Snapshot",
     "Stack",
     "StaleGenerationError",
+    "StateStore",
     "Status",
     "Stop",
     "StopReason",
@@ -252,6 +254,7 @@ __all__ = [
     "StoredEvent",
     "StoredLog",
     "StoredRun",
+    "StoredState",
     "SubagentEnd",
     "SubagentStart",
     "Submission",

@@ -23,7 +23,8 @@ def serve(
 ) -> None:
     """Serve agents over HTTP.
 
-    Set DROVER_API_TOKEN. The module may also define run_options, authenticate and services.
+    Set DROVER_API_TOKEN. The module may also define run_options, authenticate, services, state
+    and may_write_state.
     """
     import logging
 
@@ -44,5 +45,7 @@ def serve(
             run_options=getattr(module, "run_options", None),
             authenticate=getattr(module, "authenticate", None),
             services=getattr(module, "services", None),
+            state=getattr(module, "state", None),
+            may_write_state=getattr(module, "may_write_state", None),
         )
     )

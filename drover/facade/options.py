@@ -14,6 +14,7 @@ from drover.facade.signal import AbortSignal
 from drover.facade.threads import Threads
 from drover.models.aliases import AliasEntry, routes_for
 from drover.sandbox.files import FileSandbox
+from drover.state.state import bound_to_run
 from drover.storage.storage import Storage
 from drover_effect import (
     NO_HOOKS,
@@ -188,14 +189,14 @@ class Options:
     async def perform(self, run: Run, opening: Opening) -> RunResult[Any]:
         """Make an attempt, with a `Stack` of services open for as long as it lasts."""
         if not isinstance(self.services, Stack):
-            return await perform(run, opening)
+            return await perform(run, self._binding_state(opening))
         result = None
         try:
             with run.control.cut_unless_pausing() as building:
                 async with self.services.open() as services:
                     run.control.spare(building)
                     run.context = replace(run.context, services=run.context.services | services)
-                    result = await perform(run, opening)
+                    result = await perform(run, self._binding_state(opening))
         except Exception as error:
             if result:
                 log.error("A service of run %r failed", run.state.run_id, exc_info=error)
@@ -206,3 +207,13 @@ class Options:
                 raise ConfigError(f"A service raised {name}. See the 'drover' logger.") from error
         # If a stop cut the building short, the loop says how that ends.
         return result or await attempt(run, never_begin)
+
+    def _binding_state(self, opening: Opening) -> Opening:
+        async def bind_and_open(run: Run) -> None:
+            given = run.context.services
+            services = bound_to_run(given, self.storage, lambda: run.context.conversation_id)
+            if services is not given:
+                run.context = replace(run.context, services=services)
+            await opening(run)
+
+        return bind_and_open

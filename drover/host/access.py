@@ -82,7 +82,7 @@ class Access:
     async def caller(self, connection: HTTPConnection) -> Caller:
         scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":  # A page on another site cannot make a browser send that.
-            self._require_known_origin(connection)
+            self.require_known_origin(connection)
         elif self._token and hmac.compare_digest(bearer.strip().encode("latin-1"), self._token):
             return TOKEN_HOLDER
         try:
@@ -100,7 +100,7 @@ class Access:
             raise TypeError(f"authenticate must give a Caller or None, not {type(found).__name__}.")
         return found
 
-    def _require_known_origin(self, connection: HTTPConnection) -> None:
+    def require_known_origin(self, connection: HTTPConnection) -> None:
         origin = connection.headers.get("origin")
         if origin is None or origin in self._origins:
             return

@@ -10,6 +10,7 @@ from drover.facade.options import Services
 from drover.host.live import Live
 from drover.host.settings import HostSettings
 from drover.host.worker import OptionsFor, RunOptions, Worker
+from drover.state import State
 from drover.storage.storage import Storage
 from drover_effect import AgentRegistry, Context, Layer, RunResult, Scheduler, Stack
 
@@ -25,6 +26,7 @@ class Blueprint:
     run_options: OptionsFor | RunOptions | None
     services: Services | None
     on_result: Callable[[RunResult[Any]], None]
+    state: State[Any] | None = None
 
 
 def layers(blueprint: Blueprint, live: Live) -> Stack[Any]:
@@ -54,6 +56,8 @@ async def _services(blueprint: Blueprint) -> AsyncIterator[Context]:
 
 
 def _scheduler(blueprint: Blueprint, storage: Storage, live: Live, services: Context) -> Scheduler:
+    if state := blueprint.state:
+        services |= Context({State[state.type]: state})  # type: ignore[name-defined]
     worker = Worker(
         storage,
         blueprint.agents,

@@ -8,7 +8,7 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Route, WebSocketRoute
 
 from drover.api.openapi import document
 from drover.facade.options import Services, require
@@ -23,8 +23,10 @@ from drover.host.routes import EXCEPTION_HANDLERS, api_routes
 from drover.host.service import Service
 from drover.host.settings import HostSettings
 from drover.host.signals import overhearing, stop_the_server
+from drover.host.state_sockets import MayWriteState, StateSockets
 from drover.host.timing import timed
 from drover.host.worker import OptionsFor, RunOptions
+from drover.state.state import State, is_unbound
 from drover.storage.memory import MemoryStorage
 from drover.storage.storage import Storage
 from drover_effect import AdmissionQuotas, AgentRegistry, AgentSpec, ConfigError, Context, Stack
@@ -40,6 +42,8 @@ class Host:
         run_options: Options for every run, or a function from a `Submitted` to them.
         authenticate: A function from a request to its `Caller`. Without it, `api_token` is needed.
         services: For tools. A `Stack` is opened once, for the host's life.
+        state: What each conversation has one of, for its tools and over a WebSocket.
+        may_write_state: From a `Caller` and a conversation's id to whether they may change it.
 
     Attributes:
         app: The ASGI app. Serve it, or mount it and pass `lifespan` to the outer app.
@@ -54,6 +58,8 @@ class Host:
         run_options: OptionsFor | RunOptions | None = None,
         authenticate: Authenticate | None = None,
         services: Services | None = None,
+        state: State[Any] | None = None,
+        may_write_state: MayWriteState | None = None,
     ) -> None:
         if not isinstance(agents, Mapping | AgentRegistry):
             raise ConfigError(
@@ -65,6 +71,12 @@ class Host:
         require("run_options", run_options, (Mapping, Callable), "a mapping or a function")
         require("authenticate", authenticate, Callable, "a function")
         require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
+        require("may_write_state", may_write_state, Callable, "a function")
+        if state is not None and not is_unbound(state):
+            raise ConfigError("state must be a State(...), and not that of one conversation.")
+        if may_write_state and not state:
+            raise ConfigError("may_write_state needs a state. Pass state=State(...).")
+        self._may_write_state = may_write_state
         self.settings = settings = settings or HostSettings()
         token = settings.api_token and settings.api_token.get_secret_value()
         self._access = Access(token or None, authenticate, origins=settings.origins)
@@ -78,6 +90,7 @@ class Host:
             run_options,
             services,
             metrics.count,
+            state,
         )
         quotas = AdmissionQuotas(**settings.quotas.model_dump())
         self._service = Service(blueprint.storage, blueprint.agents, quotas)
@@ -118,6 +131,10 @@ class Host:
                 admission="api" in roles,
                 operator="operator" in roles,
             )
+            if life.hub:
+                sockets = StateSockets(life.hub, self._service, self._access, self._may_write_state)
+                life.on_stop.append(sockets.close_all)
+                routes.append(WebSocketRoute("/v1/conversations/{id}/state", sockets.serve))
         self.app.router.routes[:] = routes
         return life
 

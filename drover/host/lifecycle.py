@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Literal
 
 import anyio
@@ -14,6 +14,7 @@ from drover.host.flushing import flush_telemetry
 from drover.host.live import Live
 from drover.host.reconciler import reconcile
 from drover.host.service import Service
+from drover.host.state_hub import StateHub
 from drover_effect import Claim, DroverError, Scheduler, StorageError, StoragePorts
 
 log = logging.getLogger("drover.host")
@@ -41,6 +42,10 @@ class Lifecycle:
         self.live = Live()
         self.scheduler: Scheduler | None = None
         self.generation: int | None = None
+        self.on_stop: list[Callable[[], None]] = []
+        self.hub = blueprint.state and StateHub(
+            blueprint.state.definition, blueprint.storage.ports.states
+        )
         self._service = service
         self._failure: Exception | None = None
         self._enter("new")
@@ -75,6 +80,8 @@ class Lifecycle:
         _step(1, "fail readiness and stop admission")
         self._enter("failed" if self._failure else "stopping")
         self.live.close()
+        for callback in self.on_stop:
+            callback()
         self._stopping.set()
 
     def hurry(self) -> None:
@@ -108,7 +115,8 @@ class Lifecycle:
             if Scheduler in built:
                 self.scheduler = built[Scheduler]
             await self._join_storage()
-            async with anyio.create_task_group() as tasks:
+            hub = self.hub.running() if self.hub else nullcontext()
+            async with hub, anyio.create_task_group() as tasks:
                 await self._begin_work(tasks)
                 await self._stopping.wait()
                 await self._end_work(tasks)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
@@ -76,7 +76,7 @@ class _Endpoints:
                 "Send an Idempotency-Key header, so that a repeat of this request is harmless.",
             )
         asked = await body_of(request, SubmitRequest, self._body_bytes)
-        return reply(await self._service.submit(caller, _id(request), key, asked), 202)
+        return reply(await self._service.submit(caller, id_in(request), key, asked), 202)
 
     async def list_runs(self, request: Request, caller: Caller) -> Response:
         query = request.query_params
@@ -96,32 +96,32 @@ class _Endpoints:
         if wanted not in ("true", "false"):
             raise ApiError("RequestError", f"messages must be true or false, not {wanted!r:.40}.")
         messages = wanted == "true"
-        return reply(await self._service.get_run(caller, _id(request), messages=messages))
+        return reply(await self._service.get_run(caller, id_in(request), messages=messages))
 
     async def events(self, request: Request, caller: Caller) -> Response:
         given = request.headers.get("last-event-id") or request.query_params.get("after")
         after = _number("Last-Event-ID or after", given) or 0
-        reader = await self._service.follow(caller, _id(request), after)
-        return EventStream(self._live, _id(request), reader, after)
+        reader = await self._service.follow(caller, id_in(request), after)
+        return EventStream(self._live, id_in(request), reader, after)
 
     async def abort(self, request: Request, caller: Caller) -> Response:
-        return reply(await self._service.abort(caller, _id(request)))
+        return reply(await self._service.abort(caller, id_in(request)))
 
     async def pause(self, request: Request, caller: Caller) -> Response:
-        return reply(await self._service.pause(caller, _id(request)), 202)
+        return reply(await self._service.pause(caller, id_in(request)), 202)
 
     async def resume(self, request: Request, caller: Caller) -> Response:
         asked = await body_of(request, ResumeRequest, self._body_bytes)
         if (asked.decisions or asked.accept_drift) and not self._may_decide:
             raise ApiError("ForbiddenError", "Send decisions to a host with the operator role.")
-        return reply(await self._service.resume(caller, _id(request), asked), 202)
+        return reply(await self._service.resume(caller, id_in(request), asked), 202)
 
     async def export(self, request: Request, caller: Caller) -> Response:
         tenant = request.query_params.get("tenant")
-        return reply(await self._service.export(caller, _id(request), tenant))
+        return reply(await self._service.export(caller, id_in(request), tenant))
 
     async def delete(self, request: Request, caller: Caller) -> Response:
-        await self._service.delete(caller, _id(request), request.query_params.get("tenant"))
+        await self._service.delete(caller, id_in(request), request.query_params.get("tenant"))
         return Response(status_code=204)
 
     async def safety_stop(self, _: Request, caller: Caller) -> Response:
@@ -132,7 +132,7 @@ class _Endpoints:
         return reply(await self._service.safety_stop(caller, wanted))
 
 
-def _id(request: Request) -> str:
+def id_in(request: HTTPConnection) -> str:
     given = str(request.path_params["id"])
     if "\N{REPLACEMENT CHARACTER}" in given:  # The server's doing, which makes two ids into one.
         raise ApiError("RequestError", "An id in a path must be percent-encoded UTF-8.")

@@ -99,7 +99,7 @@ class Service:
         tenant: str | None,
         **page: Any,
     ) -> RunList:
-        tenant = _tenant(caller, tenant)
+        tenant = tenant_for(caller, tenant)
         found = await self._runs.list_runs(
             statuses,
             conversation_id=conversation and conversation_id_of(tenant, conversation),
@@ -160,7 +160,10 @@ class Service:
 
     async def delete(self, caller: Caller, conversation: str, tenant: str | None) -> None:
         caller.require("operator")
-        stored_id = await self._reach_conversation(caller, conversation, tenant)
+        # An operator reaches all of the tenant's, also one that has a state and no run.
+        stored_id = conversation_id_of(tenant_for(caller, tenant), conversation)
+        if not await self._ports.states.stamps([stored_id]):
+            await self._reach_conversation(caller, conversation, tenant)
         await self._runs.delete_conversation(stored_id)
 
     async def safety_stop(self, caller: Caller, wanted: SafetyStop | None = None) -> SafetyStop:
@@ -179,7 +182,7 @@ class Service:
         return stored
 
     async def _reach_conversation(self, caller: Caller, name: str, tenant: str | None) -> str:
-        tenant = _tenant(caller, tenant)
+        tenant = tenant_for(caller, tenant)
         stored_id = conversation_id_of(tenant, name)
         runs = await self._ports.ledger.scan(None, conversation_id=stored_id, limit=1)
         if not (runs and caller.reaches(tenant, runs[0].owner)):
@@ -187,7 +190,7 @@ class Service:
         return stored_id
 
 
-def _tenant(caller: Caller, named: str | None) -> str | None:
+def tenant_for(caller: Caller, named: str | None) -> str | None:
     if named not in (None, caller.tenant):
         caller.require("admin")
     return named or caller.tenant

@@ -12,6 +12,7 @@ import uvicorn
 
 from drover.host.host import Host
 from drover.host.lifecycle import Lifecycle
+from drover.state.frames import MAX_FRAME_BYTES
 from drover_effect import ConfigError, printable
 
 log = logging.getLogger("drover.host")
@@ -45,7 +46,9 @@ async def _serve(host: Host, listener: socket.socket) -> None:
         uvicorn.Config(
             host.app,
             lifespan="off",
-            ws="none",
+            ws="websockets-sansio",
+            ws_max_size=MAX_FRAME_BYTES,
+            ws_per_message_deflate=False,  # It would encode each change again for each client.
             log_config=None,
             access_log=False,
             server_header=False,

@@ -1,4 +1,4 @@
-"""`Storage`: the three ports, and what an application can do with them."""
+"""`Storage`: the ports, and what an application can do with them."""
 
 import functools
 import threading

@@ -1,4 +1,4 @@
-"""The three storage ports, as one value."""
+"""The storage ports, as one value."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from drover_effect.domain.errors import NotFoundError
 from drover_effect.domain.names import is_id
 from drover_effect.domain.submissions import Snapshot
 from drover_effect.ports.ledger import SubmissionLedger
+from drover_effect.ports.states import StateStore
 from drover_effect.ports.store import ConversationStore
 from drover_effect.ports.wake import WakeScheduler
 
@@ -17,6 +18,7 @@ class StoragePorts:
     store: ConversationStore
     ledger: SubmissionLedger
     wake: WakeScheduler
+    states: StateStore
     lease: float | None = None
 
     async def find(self, run_id: str) -> Snapshot:

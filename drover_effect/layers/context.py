@@ -1,6 +1,6 @@
 """The immutable set of built services, looked up by type."""
 
-from collections.abc import Mapping
+from collections.abc import ItemsView, Mapping
 from typing import Any, TypeVar, cast
 
 from typing_extensions import TypeForm
@@ -29,6 +29,10 @@ class Context:
 
     def __contains__(self, key: object) -> bool:
         return key in self._services
+
+    def items(self) -> ItemsView[Any, object]:
+        """Each key, with its service."""
+        return self._services.items()
 
     def __or__(self, other: "Context") -> "Context":
         """The services of both. Where both have a key, `other` wins."""

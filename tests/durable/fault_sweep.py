@@ -46,7 +46,7 @@ def wrapped(storage, around, names=WRITES):
     """The same storage, with `await around(proceed, records)` in place of each named method."""
     ports = storage.ports
     store, ledger = (_Wrapped(port, around, names) for port in (ports.store, ports.ledger))
-    return Storage(StoragePorts(store, ledger, ports.wake, ports.lease))
+    return Storage(StoragePorts(store, ledger, ports.wake, ports.states, ports.lease))
 
 
 def records_in(batch):

@@ -48,7 +48,7 @@ class SqlLedger(SqlQueue, SqlDeployment):
                 raise ConversationBusyError(
                     f"Another run used conversation {conversation_id!r} just now. Try again."
                 )
-            await insert_conversation(sql, submission)
+            await insert_conversation(sql, conversation_id, submission.principal)
             await insert_run(sql, submission, "running")
             await take_claim(sql, claim)
             await append(sql, claim, batch)

@@ -73,7 +73,7 @@ class SqlQueue:
             if quotas:
                 await loads.require_room(sql, counted, quotas)
             if not exists:
-                await insert_conversation(sql, submission)
+                await insert_conversation(sql, conversation_id, principal)
             sequence, now = await insert_run(sql, submission, "waiting" if is_in_use else "queued")
             await sql.all("INSERT INTO payloads VALUES (?, ?)", sequence, submission.payload)
             await loads.count_in(sql, counted)

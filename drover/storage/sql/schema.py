@@ -58,4 +58,12 @@ def tables(*, key: str, number: str, blob: str) -> list[str]:
             position BIGINT NOT NULL,
             digest {blob} NOT NULL,
             body {blob} NOT NULL)""",
+        # By id, since a state that is only seeded has not begun its conversation.
+        f"""CREATE TABLE states (
+            conversation_id TEXT PRIMARY KEY,
+            schema_version BIGINT NOT NULL,
+            stamp TEXT NOT NULL,
+            version BIGINT NOT NULL,
+            updated_at DOUBLE PRECISION NOT NULL,
+            body {blob} NOT NULL)""",
     ]

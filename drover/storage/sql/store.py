@@ -79,6 +79,9 @@ class SqlStore:
         statement = f"""SELECT key, conversation_id, NOT EXISTS (
                 SELECT 1 FROM runs r
                 WHERE r.conversation = c.key AND (r.updated_at >= ? OR {HAS_TURN})
+            ) AND NOT EXISTS (
+                SELECT 1 FROM states s
+                WHERE s.conversation_id = c.conversation_id AND s.updated_at >= ?
             ) FROM conversations c WHERE key > ? AND owner IS NOT NULL ORDER BY key LIMIT 100"""
 
         async def expire_one(sql: Sql, conversation_id: str) -> bool:
@@ -88,7 +91,7 @@ class SqlStore:
                 return False
 
         async def expire_page(sql: Sql) -> tuple[Sequence[Row], int]:
-            page = await sql.all(statement, before, last)
+            page = await sql.all(statement, before, before, last)
             return page, sum([await expire_one(sql, id) for _, id, due in page if due])
 
         last = deleted = 0
@@ -139,8 +142,11 @@ async def _erase(sql: Sql, conversation_id: str) -> bool:
     )
     for table in ("entries", "checkpoints", "runs"):
         await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
-    statement = "DELETE FROM conversations WHERE conversation_id = ? RETURNING key"
-    return bool(await sql.all(statement, conversation_id))
+    statement = "DELETE FROM {} WHERE conversation_id = ? RETURNING 1"
+    gone = [
+        await sql.all(statement.format(t), conversation_id) for t in ("states", "conversations")
+    ]
+    return any(gone)
 
 
 def held_by(holder: Snapshot) -> ConversationBusyError:

@@ -67,11 +67,11 @@ class Writes:
         )
 
 
-async def insert_conversation(sql: Sql, submission: Submission) -> None:
+async def insert_conversation(sql: Sql, conversation_id: str, owner: str | None) -> None:
     await sql.all(
         """INSERT INTO conversations (conversation_id, epoch, position, digest, owner)
         VALUES (?, 0, 0, ?, ?) ON CONFLICT DO NOTHING""",
-        *(submission.conversation_id, b"", submission.principal),
+        *(conversation_id, b"", owner),
     )
 
 

@@ -1,0 +1,25 @@
+// An AgentClient on a pipe: each line in is a value to set, and each line out is what it heard.
+
+import { createInterface } from "node:readline";
+import { AgentClient } from "agents/client";
+import WebSocket from "ws";
+
+const [host, basePath, token] = process.argv.slice(2);
+const tell = (...heard) => console.log(JSON.stringify(heard));
+
+const client = new AgentClient({
+  agent: "counter",
+  host,
+  basePath,
+  WebSocket: class extends WebSocket {
+    constructor(url, protocols) {
+      super(url, protocols, { headers: { Authorization: `Bearer ${token}` } });
+    }
+  },
+  onStateUpdate: (value, source) => tell(source, value),
+  onStateUpdateError: (error) => tell("error", error),
+});
+
+await client.ready;
+tell("ready", client.state);
+for await (const line of createInterface({ input: process.stdin })) client.setState(JSON.parse(line));
