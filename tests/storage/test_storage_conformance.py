@@ -17,7 +17,7 @@ GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment)"  # That table has one 
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [n for n in CASES if CASES[n] not in conformance.STATE_CASES])
 def test_the_adapter_conforms(name, storage, backend):
     anyio.run(CASES[name], storage.ports, backend=backend)
 
@@ -58,6 +58,8 @@ FAULTS = {
     "each_quota_bounds_its_own_scope": ("ledger.admit", lambda real, work, *_, **__: real(work)),
     "a_tally_reaches_the_next_assignment": ("ledger.tally", do_nothing),
     "a_safety_stop_holds_back_claims_and_loses_nothing": ("ledger.set_safety_stop", do_nothing),
+    "of_racing_swaps_of_a_state_exactly_one_stands": ("states.swap", do_nothing),
+    "deleting_a_conversation_removes_its_state": ("store.delete", do_nothing),
     "scans_page_newest_first": ("ledger.scan", lambda real, s, **k: real(s, limit=k["limit"])),
 }
 

@@ -12,6 +12,7 @@ def test_conformance(case):
 
 import inspect
 from collections.abc import Callable, Coroutine
+from types import ModuleType
 from typing import Any
 
 from drover.testing.conformance import (
@@ -20,19 +21,33 @@ from drover.testing.conformance import (
     deployment,
     ledger,
     scheduling,
+    states,
     store,
     subagents,
     wake,
 )
 from drover_effect import StoragePorts
 
-__all__ = ["CASES", "Case"]
+__all__ = ["CASES", "STATE_CASES", "Case"]
 
 Case = Callable[[StoragePorts], Coroutine[Any, Any, None]]
 
-CASES: tuple[Case, ...] = tuple(
-    case
-    for module in (store, ledger, claims, admission, scheduling, deployment, subagents, wake)
-    for name, case in vars(module).items()
-    if inspect.iscoroutinefunction(case) and case.__module__ == module.__name__ and name[0] != "_"
+
+def _cases_in(*modules: ModuleType) -> tuple[Case, ...]:
+    return tuple(
+        case
+        for module in modules
+        for name, case in vars(module).items()
+        if inspect.iscoroutinefunction(case)
+        and case.__module__ == module.__name__
+        and name[0] != "_"
+    )
+
+
+STATE_CASES = _cases_in(states)
+"""Those of `CASES` that concern `State`."""
+
+CASES = (
+    *_cases_in(store, ledger, claims, admission, scheduling, deployment, subagents, wake),
+    *STATE_CASES,
 )
