@@ -17,7 +17,6 @@ import time
 from pathlib import Path
 
 import httpx
-from drover.state import State
 from host_speed import TOKEN, clerk, percentiles
 from pydantic import BaseModel, field_serializer
 from starlette.responses import JSONResponse
@@ -25,6 +24,7 @@ from websockets.asyncio.client import connect
 
 from drover.host import Host, HostSettings
 from drover.host.serving import serve
+from drover.state import State
 
 IN_FLIGHT = 8
 counts = collections.Counter()
@@ -128,7 +128,7 @@ async def measure(http, port, size, seconds):
         counted, changes = (await http.get("/counts")).json(), audience.written - first
         await asyncio.gather(*(client.close() for client in clients))
     each = ", ".join(f"{name} {count / changes:.2f}" for name, count in sorted(counted.items()))
-    print(f"{size:,} clients: {rate:,.0f} updates/s; {percentiles(delays)}; per change: {each}")
+    print(f"Audience of {size:,}: {rate:,.0f} updates/s; {percentiles(delays)}; per change: {each}")
 
 
 async def main(port, seconds):

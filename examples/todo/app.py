@@ -6,6 +6,7 @@ Deployment class DN, on SqliteStorage. Needs the `server` extra.
 """
 
 import argparse
+import contextlib
 import hmac
 import os
 import secrets
@@ -78,7 +79,11 @@ def main() -> None:
     given.data.mkdir(parents=True, exist_ok=True)
     key = load_key(given.data / "key")
     app = create_app(given.data, key, given.model)
-    with socket.create_server(("127.0.0.1", given.port)) as listener:
+    try:
+        listener = socket.create_server(("127.0.0.1", given.port))
+    except (OSError, OverflowError) as error:
+        parser.error(f"{error}. Choose another --port.")
+    with listener, contextlib.suppress(KeyboardInterrupt):  # uvicorn shuts down, then raises it.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A browser never sends what follows the #, so no access log gets the key.
         print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/#{key}", flush=True)

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from drover.state import State
 from pydantic import BaseModel, Field, StringConstraints
 
 from drover import AgentSpec, Model, ModelRequest, RunContext, Service, ToolError, tool
+from drover.state import State
 from drover.testing import Reply, ScriptedModel, call
 
 MOST_ITEMS = 200

@@ -16,7 +16,8 @@ def npm_install(tmp_path_factory):
     def install(*packages):
         folder = tmp_path_factory.mktemp("npm")
         flags = ["--no-audit", "--no-fund", "--ignore-scripts", "--legacy-peer-deps"]
-        subprocess.run(["npm", "install", *flags, "--prefix", folder, *packages], check=True)
+        command = ["npm", "install", "--loglevel=error", *flags, "--prefix", folder, *packages]
+        subprocess.run(command, check=True)
         return folder / "node_modules"
 
     return install

@@ -9,12 +9,12 @@ import uuid
 from pathlib import Path
 
 import pytest
-from drover.state import State
 from pydantic import BaseModel
 
 from drover import AgentSpec, Service
 from drover.client import Client
 from drover.host import Caller
+from drover.state import State
 from drover.testing import ScriptedModel, call
 
 pytestmark = pytest.mark.integration

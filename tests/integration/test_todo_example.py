@@ -1,5 +1,6 @@
 """examples/todo, in real browser pages."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +23,10 @@ class App:
         self.link = self._process.stdout.readline().split()[-1]
         self._port = urlsplit(self.link).port
 
-    def kill(self):
+    def kill(self, how=signal.SIGKILL):
         with self._process:
-            self._process.kill()
+            self._process.send_signal(how)
+        return self._process.returncode
 
 
 @pytest.fixture
@@ -62,6 +64,8 @@ def test_two_pages_and_the_agent_edit_one_list(pages):
     enter(two, "Ask the agent", "add milk, eggs")
     see(pages, "li span", [markup, "milk", "eggs"])
     see([two], "#answer", "Added milk. Added eggs.")
+    enter(two, "Ask the agent", "finish <i>tea</i>")
+    see([two], "#answer", "<i>tea</i> is not on the list.")
 
     two.get_by_role("checkbox", name="eggs").focus()
     enter(one, "Ask the agent", "finish milk")
@@ -110,3 +114,24 @@ def test_a_page_without_the_key_sees_nothing(app, pages, open_page):
     see(strangers, "#connection", "Signed out")
     see(strangers, "li", [])
     assert key not in pages[0].evaluate("location.href + document.cookie")
+
+
+def test_deleting_the_key_signs_out_the_open_pages(app, pages, tmp_path):
+    enter(pages[0], "New item", "bread")
+    see(pages, "li span", ["bread"])
+    assert app.kill(signal.SIGINT) == 0
+    (tmp_path / "key").unlink()
+    app.start()
+    see(pages, "#connection", "Signed out")
+    see(pages, "li", [])
+
+    pages[0].goto(app.link)
+    see(pages[:1], "li span", ["bread"])
+
+
+def test_a_port_in_use_is_named_without_a_traceback(app, tmp_path):
+    port = str(urlsplit(app.link).port)
+    command = [sys.executable, APP, "--data", tmp_path / "second", "--port", port]
+    told = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "Choose another --port" in told
+    assert "Traceback" not in told

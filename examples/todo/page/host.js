@@ -2,6 +2,7 @@
 
 const API = "/agents/v1";
 const CONVERSATION = `${API}/conversations/list`;
+const SIGNED_OUT = 4401; // The host closes a socket with 4000 plus the HTTP status.
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, 300 + Math.random() * 700));
 
@@ -14,7 +15,7 @@ export async function signIn() {
 }
 
 /** Follows the list through restarts of the host. Gives a function that writes it. */
-export function follow({ onList, onRefusal, onLost }) {
+export function follow({ onList, onRefusal, onLost, onSignedOut }) {
   let socket;
 
   function connect() {
@@ -24,13 +25,10 @@ export function follow({ onList, onRefusal, onLost }) {
       if (frame.type === "cf_agent_state") onList(frame.state);
       if (frame.type === "cf_agent_state_error") onRefusal(frame.error);
     };
-    socket.onclose = async () => {
-      onLost({ isSignedOut: false });
-      await pause();
-      // A page cannot see why a WebSocket was refused, but it can see why a request was.
-      const { status } = await patiently(`${API}/runs?limit=1`);
-      if (status === 401) onLost({ isSignedOut: true });
-      else connect();
+    socket.onclose = ({ code }) => {
+      if (code === SIGNED_OUT) return onSignedOut();
+      onLost();
+      pause().then(connect);
     };
   }
 

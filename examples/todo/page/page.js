@@ -30,9 +30,13 @@ const write = follow({
   onRefusal(reason) {
     $("#problem").textContent = `Not saved: ${reason}`;
   },
-  onLost({ isSignedOut }) {
-    showConnection(false, isSignedOut ? "Signed out" : "Reconnecting…");
-    if (isSignedOut) $("#problem").textContent = "Open the link that the server printed.";
+  onLost() {
+    showConnection(false, "Reconnecting…");
+  },
+  onSignedOut() {
+    showConnection(false, "Signed out");
+    $("#problem").textContent = "To sign in, open the link that the server printed.";
+    for (const section of document.querySelectorAll("section")) section.remove();
   },
 });
 
