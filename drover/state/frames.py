@@ -10,8 +10,9 @@ MAX_FRAME_BYTES = limits.STATE_BYTES + 1024
 
 
 def identity(conversation_id: str) -> str:
-    """What a client's `ready` waits for."""
-    return json.dumps({"type": "cf_agent_identity", "name": conversation_id, "agent": "drover"})
+    """What a client's `ready` waits for. With `stateFollows`, it waits for the state too."""
+    names = {"name": conversation_id, "agent": "drover"}
+    return json.dumps({"type": "cf_agent_identity", **names, "stateFollows": True})
 
 
 def state(body: bytes) -> str:

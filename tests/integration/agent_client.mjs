@@ -13,7 +13,9 @@ const client = new AgentClient({
   basePath,
   WebSocket: class extends WebSocket {
     constructor(url, protocols) {
-      super(url, protocols, { headers: { Authorization: `Bearer ${token}` } });
+      const headers = { Authorization: `Bearer ${token}` };
+      // One frame in each task, as in a browser, however they were packed on the wire.
+      super(url, protocols, { headers, allowSynchronousEvents: false });
     }
   },
   onStateUpdate: (value, source) => tell(source, value),

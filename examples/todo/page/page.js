@@ -36,7 +36,8 @@ const write = follow({
   onSignedOut() {
     showConnection(false, "Signed out");
     $("#problem").textContent = "To sign in, open the link that the server printed.";
-    for (const section of document.querySelectorAll("section")) section.remove();
+    draw([]);
+    for (const section of document.querySelectorAll("section")) section.hidden = true;
   },
 });
 
