@@ -2,6 +2,8 @@
 
 A block is a whole program, and the `text` block straight after it is its output. An example's
 output follows `Prints:` in its docstring. In both, `...` matches anything.
+
+examples/todo is a server, which tests/integration/test_todo_example.py drives in a browser.
 """
 
 import ast
