@@ -1,8 +1,11 @@
 // An AgentClient on a pipe: each line in is a value to set, and each line out is what it heard.
 
+import { webcrypto } from "node:crypto";
 import { createInterface } from "node:readline";
 import { AgentClient } from "agents/client";
 import WebSocket from "ws";
+
+globalThis.crypto ??= webcrypto; // Debian 12 has Node 18, where it is not yet a global.
 
 const [host, basePath, token] = process.argv.slice(2);
 const tell = (...heard) => console.log(JSON.stringify(heard));
