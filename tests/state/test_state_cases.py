@@ -1,11 +1,11 @@
 """The exported cases of `State`, on both adapters."""
 
-import threading
+import subprocess
+import sys
 
 import anyio
 import pytest
 
-from drover import MemoryStorage
 from drover.testing.conformance import STATE_CASES
 
 
@@ -15,8 +15,14 @@ def test_the_adapter_keeps_state(case, storage, backend):
     anyio.run(case, storage.ports, backend=backend)
 
 
-def test_the_cases_run_where_there_are_no_threads(monkeypatch):
-    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread was started."))
-    monkeypatch.setattr("drover.concurrency.bridge.submit", lambda _: pytest.fail("It blocked."))
-    for case in STATE_CASES:
-        anyio.run(case, MemoryStorage().ports)
+def test_the_cases_need_no_thread_and_no_pytest():
+    program = """
+import sys, threading, anyio, drover
+from drover.testing.conformance import STATE_CASES
+del threading.Thread.start
+for case in STATE_CASES:
+    anyio.run(case, drover.MemoryStorage().ports)
+print("pytest" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "False\n", done.stderr
