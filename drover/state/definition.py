@@ -55,7 +55,7 @@ class Definition(Generic[T]):
         """Each of the user's functions gets a value of its own, so none can alter another's."""
         if not callable(function):
             raise ConfigError(f"{name} must be a function, not {type(function).__name__}.")
-        wants_id = _takes_conversation_id(function)
+        wants_id = _takes_conversation_id(name, function)
 
         def call(change: Change) -> object:
             value = self.codec.decode(change.stored.body or self.initial)
@@ -106,8 +106,15 @@ def _must_be_plain(name: str) -> ConfigError:
     return ConfigError(f"{name} must be a plain function, not an async one.")
 
 
-def _takes_conversation_id(function: Callable[..., object]) -> bool:
+def _takes_conversation_id(name: str, function: Callable[..., object]) -> bool:
+    """The signature is checked now, since a hook that fails later is only logged."""
     try:
-        return "conversation_id" in inspect.signature(function).parameters
-    except ValueError:  # Some built-in functions have no signature.
+        signature = inspect.signature(function)
+    except ValueError:  # Some built-in functions have none.
         return False
+    named = dict.fromkeys(signature.parameters.keys() & {"conversation_id"})
+    try:
+        signature.bind("value", "source", **named)
+    except TypeError:
+        raise ConfigError(f"{name} must take (value, source), not {signature}.") from None
+    return bool(named)

@@ -1,16 +1,25 @@
 """Reading and changing one conversation's state."""
 
+import contextlib
 import functools
 import inspect
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from drover.state.definition import Address, Change, Definition, not_awaitable
 from drover.state.waiting import Waiting
-from drover_effect import Invalid, StorageError, StoredState, mint
+from drover_effect import (
+    ConfigError,
+    InputValidationError,
+    Invalid,
+    StorageError,
+    StoredState,
+    mint,
+)
 
 T = TypeVar("T")
 
@@ -19,6 +28,8 @@ SERVER = "server"
 log = logging.getLogger("drover")
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.001, 0.1
+
+_deciding = ContextVar[Address | None]("deciding", default=None)
 
 
 class StateOperations(Generic[T]):
@@ -57,10 +68,13 @@ class StateOperations(Generic[T]):
 
         If another writer comes first, `function` is called again, so it must have no side effect.
         """
+        if not callable(function):
+            raise ConfigError(f"update takes a function, not {type(function).__name__}. Use set.")
         codec = self._definition.codec
         stored = await self.change(
             lambda _, value: codec.encode(not_awaitable("update's function", function(value))),
-            *(source, self._owner),
+            source,
+            self._owner,
         )
         return self._value_of(stored)
 
@@ -78,13 +92,16 @@ class StateOperations(Generic[T]):
         """Every change goes through here, again and again until no other writer has come first."""
         definition, backoff = self._definition, _FIRST_BACKOFF
         store, conversation_id = address = self._address()
+        if _deciding.get() == address:  # The outer write would lose to this one, for ever.
+            raise ConfigError("validate and update's function must not change the state.")
         while True:
             old, value = await self.read()
-            body, whose = next_body(old, value), old.owner if old.is_taken else owner
-            new = StoredState(mint("state"), old.version + 1, body, True, whose)
-            change = Change(conversation_id, new, source)
-            if definition.validate:
-                definition.validate(change)
+            with _deciding_on(address):
+                body, whose = next_body(old, value), old.owner if old.is_taken else owner
+                new = StoredState(mint("state"), old.version + 1, body, True, whose)
+                change = Change(conversation_id, new, source)
+                if definition.validate and definition.validate(change) is False:
+                    raise InputValidationError("validate refused the state.")
             with definition.announcer.writing(address, new.version) as announcements:
                 if await self._swap(old, new):
                     announcements.append(functools.partial(definition.announce, store, change))
@@ -114,3 +131,12 @@ class StateOperations(Generic[T]):
                 f"The stored state of conversation {self._address()[1]!r} cannot be read "
                 f"({reason}). It is kept as it is. Open it with a type that it fits."
             ) from None
+
+
+@contextlib.contextmanager
+def _deciding_on(address: Address) -> Iterator[None]:
+    token = _deciding.set(address)
+    try:
+        yield
+    finally:
+        _deciding.reset(token)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import anyio
+from pydantic_core import from_json
 
 from drover.state import frames
 from drover.state.codec import misfit
@@ -68,7 +69,7 @@ class Room:
         self._frame = frames.state(definition.initial)
         self._turn = anyio.Lock(fast_acquire=True)
         self._broadcasts = 0
-        self._arrivals: dict[Peer, int] = {}
+        self._arrivals: dict[Peer, int | None] = {}
 
     async def join(self, peer: Peer) -> None:
         await self.refresh()
@@ -122,6 +123,8 @@ class Room:
             body = codec.encode(codec.decode(wanted))
         except Invalid as reason:
             raise misfit(reason) from None
+        if from_json(body) != from_json(wanted):
+            self._arrivals[peer] = None
 
         def if_its_own(stored: StoredState, _: object) -> bytes:
             if not peer.may_see(stored):
@@ -144,7 +147,7 @@ class Room:
         self._broadcasts += is_news
 
     def _has_it(self, sender: Peer) -> bool:
-        """Not if another change was sent to it while its own was waiting to be stored."""
+        """Not if the type altered its value, or if it was sent another while its own waited."""
         return not sender.wants_echo and self._arrivals.get(sender) == self._broadcasts
 
     def _admits(self, peer: Peer) -> bool:

@@ -24,7 +24,7 @@ class State(Generic[T]):
     Args:
         type: Anything that pydantic can validate and write as JSON.
         initial: The value until the first change.
-        validate: Gets the next value and its source, and raises to refuse it.
+        validate: Gets the next value and its source, and raises or returns `False` to refuse it.
         on_change: Gets the value and its source once it is stored. It may be async.
     """
 

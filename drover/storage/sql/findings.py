@@ -9,6 +9,7 @@ from drover.storage.sql import loads
 from drover.storage.sql.database import Row, Sql
 from drover.storage.sql.logged import Damaged, Logged, LoggedRun, read_log
 from drover.storage.sql.snapshots import IS_UNSETTLED, UNSETTLED
+from drover.storage.sql.states import is_json
 from drover_effect import Tail
 
 _RUNS = """SELECT run_id, status, first_position, last_position, attempts IS NOT NULL,
@@ -18,6 +19,8 @@ _COUNTED = f"""SELECT r.sequence, c.conversation_id, r.tenant, r.principal
     FROM runs r JOIN conversations c ON c.key = r.conversation
     WHERE r.sequence > ? AND r.attempts IS NOT NULL AND {IS_UNSETTLED}
     ORDER BY r.sequence LIMIT 10000"""
+_STATES = """SELECT conversation_id, body FROM states
+    WHERE conversation_id > ? ORDER BY conversation_id LIMIT 50"""
 _PARENTS = {
     "runs": ("conversation", "conversations", "key"),
     "entries": ("conversation", "conversations", "key"),
@@ -133,6 +136,15 @@ async def in_loads(sql: Sql) -> list[Finding]:
             problem = f"quota {scope!r} counts {stored.get(scope, 0)}, and has {counted[scope]}"
             found.append(Finding(f"{problem} unsettled", tuple(remedy)))
     return found
+
+
+async def in_states(sql: Sql) -> list[Finding]:
+    """Only the application knows a state's type."""
+    damaged, last = list[str](), ""
+    while page := await sql.all(_STATES, last):
+        damaged += [conversation_id for conversation_id, body in page if not is_json(body)]
+        last = page[-1][0]
+    return [Finding(f"conversation {id!r}: its state is not JSON") for id in damaged]
 
 
 async def in_tables(sql: Sql) -> list[Finding]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from pydantic_core import from_json
+
 from drover.storage.sql.database import Sql
 from drover.storage.sql.writes import Writes, insert_conversation
 from drover_effect import StorageError, StoredState
@@ -52,6 +54,15 @@ class SqlStates:
         return await self._writes.database.read(stamps)
 
 
+def is_json(body: bytes | str) -> bool:
+    """As a browser reads it, so with no NaN."""
+    try:
+        from_json(body, allow_inf_nan=False)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
 async def _read(sql: Sql, conversation_id: str, known: StoredState) -> StoredState:
     [(schema, stamp, version, body, key, owner)] = await sql.all(
         _READ, known.stamp or "", conversation_id, conversation_id
@@ -62,4 +73,5 @@ async def _read(sql: Sql, conversation_id: str, known: StoredState) -> StoredSta
             f"drover reads {SCHEMA_VERSION}. Nothing was changed. If it is newer, upgrade drover."
         )
     body = known.body if stamp == known.stamp else body
+    body = body.encode() if isinstance(body, str) else body  # As a repair in SQL leaves it.
     return StoredState(stamp, version, body, key is not None, owner)

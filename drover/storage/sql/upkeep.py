@@ -32,7 +32,7 @@ async def verify(sql: Sql) -> Audit:
     while page := await _examine_page(sql, last):
         found += [finding for some in page.values() for finding in some]
         conversations, last = conversations + len(page), max(page)
-    found += [*await findings.in_loads(sql), *await findings.in_tables(sql)]
+    found += await _examine_rest(sql)
     return Audit(conversations, [finding.problem for finding in found], [])
 
 
@@ -48,7 +48,7 @@ async def rebuild(database: Database) -> Audit:
         return page
 
     async def mend_rest(sql: Sql) -> list[Finding]:
-        rest = [*await findings.in_loads(sql), *await findings.in_tables(sql)]
+        rest = await _examine_rest(sql)
         await _mend(sql, rest)
         return rest
 
@@ -69,6 +69,11 @@ async def _examine_page(sql: Sql, after: int) -> dict[int, list[Finding]]:
         key: await findings.in_conversation(sql, key, conversation_id, Tail(position, digest))
         for key, conversation_id, position, digest in await sql.all(_PAGE, after)
     }
+
+
+async def _examine_rest(sql: Sql) -> list[Finding]:
+    checks = (findings.in_loads, findings.in_states, findings.in_tables)
+    return [finding for check in checks for finding in await check(sql)]
 
 
 async def _mend(sql: Sql, found: list[Finding]) -> None:
