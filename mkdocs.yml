@@ -14,6 +14,7 @@ nav:
   - Approvals: approvals.md
   - Recovery: recovery.md
   - Host and client: host.md
+  - State: state.md
   - Deployment: deployment.md
   - Typed input and output: types.md
   - Services and layers: services.md
