@@ -20,6 +20,7 @@ from drover_effect import (
     StateStore,
     StorageError,
     StoredState,
+    ToolError,
 )
 
 log = logging.getLogger("drover")
@@ -164,7 +165,7 @@ class Room:
 
     def _reason(self, error: Exception) -> str:
         """A fault's own text is for the log."""
-        if isinstance(error, InputValidationError | ValueError):
+        if isinstance(error, InputValidationError | ToolError | ValueError):
             return str(error)[:2000] or "State update rejected"
         log.error("A client's change to the state of %r failed", self._id, exc_info=error)
         return "The storage failed" if isinstance(error, StorageError) else "State update rejected"
