@@ -4,7 +4,7 @@ import contextlib
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 Announcement = Callable[[], None]
@@ -24,12 +24,12 @@ class Announcer:
     """
 
     def __init__(self) -> None:
-        self._lines: dict[Hashable, _Line] = {}
+        self._lines: dict[object, _Line] = {}
         self.lock = threading.Lock()
         self._ties = itertools.count()
 
     @contextlib.contextmanager
-    def writing(self, key: Hashable, version: int) -> Iterator[list[Announcement]]:
+    def writing(self, key: object, version: int) -> Iterator[list[Announcement]]:
         """Once the version is stored, add its announcement, which must not raise, to the list."""
         with self.lock:
             line = self._lines.setdefault(key, _Line())
@@ -46,7 +46,7 @@ class Announcer:
             if not was_announcing:
                 self._announce(key, line)
 
-    def _announce(self, key: Hashable, line: _Line) -> None:
+    def _announce(self, key: object, line: _Line) -> None:
         while announcement := self._next(key, line):
             try:
                 announcement()
@@ -54,7 +54,7 @@ class Announcer:
                 line.is_announcing = False
                 raise
 
-    def _next(self, key: Hashable, line: _Line) -> Announcement | None:
+    def _next(self, key: object, line: _Line) -> Announcement | None:
         with self.lock:
             if line.stored and all(line.stored[0][0] <= version for version in line.writing):
                 return heapq.heappop(line.stored)[-1]

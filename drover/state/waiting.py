@@ -16,7 +16,8 @@ T = TypeVar("T")
 class Waiting:
     async def for_storage(self, call: Coroutine[Any, Any, T]) -> T:
         with anyio.CancelScope(shield=True):  # What is stored must be announced.
-            return await call
+            result = await call
+        return result
 
     async def for_hook(self, rest: Awaitable[object]) -> None:
         await rest
