@@ -17,7 +17,7 @@ class Waiting:
     async def for_storage(self, call: Coroutine[Any, Any, T]) -> T:
         with anyio.CancelScope(shield=True):  # What is stored must be announced.
             result = await call
-        return result
+        return result  # noqa: RET504 (to mypy, the scope might swallow an error)
 
     async def for_hook(self, rest: Awaitable[object]) -> None:
         await rest
