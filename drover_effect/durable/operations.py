@@ -7,7 +7,7 @@ from typing import Any, get_args
 import anyio
 
 from drover_effect.domain.decisions import Decision
-from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError
+from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError, StorageError
 from drover_effect.domain.log import RunStatus, Tail
 from drover_effect.domain.names import is_id, require_id
 from drover_effect.domain.records import Record, ResumeAsked
@@ -157,7 +157,8 @@ class Operations:
     async def export_conversation(self, conversation_id: str) -> dict[str, Any]:
         """Every record of a conversation, as plain JSON, checked against the log's digests.
 
-        If it has had subagents, `subagents` holds the export of each.
+        If it has a state, `state` holds that. If it has had subagents, `subagents` holds the
+        export of each.
         """
         store = self._ports.store
         tail = await store.tail(conversation_id) if is_id(conversation_id) else None
@@ -171,6 +172,13 @@ class Operations:
         if replay.tail.position < tail.position:
             raise replay.damaged("is missing")
         export = {"format": FORMAT_VERSION, "conversation_id": conversation_id, "records": records}
+        if (state := (await self._ports.states.read(conversation_id)).body) is not None:
+            try:
+                export["state"] = parse_json(state)
+            except ValueError as reason:
+                raise StorageError(
+                    f"The state of conversation {conversation_id!r} is damaged: {reason}"
+                ) from None
         started = dict.fromkeys(r["run_id"] for r in records if r["kind"] == "subagent_started")
         below = [
             await self.export_conversation(child.run.conversation_id)

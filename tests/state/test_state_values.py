@@ -325,3 +325,9 @@ def test_verify_reports_a_damaged_state(sqlite):
     for audit in (sqlite.verify(), sqlite.rebuild()):
         assert audit.problems == ["conversation 'damaged': its state is not JSON"]
     assert anyio.run(sqlite.ports.states.read, "edited").body == b"5"
+
+
+@pytest.mark.parametrize("value", [None, 0, ["milk"]])
+def test_an_export_holds_the_state(storage, value):
+    State(Any, initial="seed").of(storage, "c").set(value)
+    assert storage.export_conversation("c")["state"] == value

@@ -19,7 +19,9 @@ export function follow({ onList, onRefusal, onLost, onSignedOut }) {
   let socket;
 
   function connect() {
-    socket = new WebSocket(`${location.origin.replace("http", "ws")}${CONVERSATION}/state`);
+    // With echo, a write that crosses someone else's still leaves this page with what is stored.
+    const url = `${location.origin.replace("http", "ws")}${CONVERSATION}/state?echo=true`;
+    socket = new WebSocket(url);
     socket.onmessage = ({ data }) => {
       const frame = JSON.parse(data);
       if (frame.type === "cf_agent_state") onList(frame.state);
