@@ -4,7 +4,7 @@ PYTHON ?= python3
 MODEL ?= local:
 BIN := .venv/bin
 
-.PHONY: demo test integration lint docs
+.PHONY: demo test integration postgres lint docs
 .NOTPARALLEL:
 
 demo: .venv/.has-local
@@ -16,6 +16,10 @@ test: .venv/.has-local .venv/.has-test
 # Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip, npm and chromium.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration
 	$(BIN)/python -m pytest -v -m integration --timeout 600
+
+# Starts its own PostgreSQL and PgBouncer. As root on Debian, it installs them if they are missing.
+postgres: .venv/.has-test
+	$(BIN)/python -m pytest -q -n 2 -m postgres
 
 lint: .venv/.has-local .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
