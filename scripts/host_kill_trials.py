@@ -78,17 +78,25 @@ class Trial:
             timeout=30,
             trust_env=False,
         )
-        self.accepted, self.kills, self.host = {}, Counter(), None
+        self.accepted, self.kills, self.hosts = {}, Counter(), []
         self.allowed = asyncio.Semaphore(0)  # Spreads the submissions over the hosts' lives.
 
-    async def start_host(self, step=None):
-        env = {"DROVER_API_TOKEN": TOKEN, "TRIAL_EFFECTS": self.effects, "TRIAL_STEP": str(step)}
-        self.host = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "drover.cli", "serve", f"{__file__}:clerk"),
-            *("--db", self.db, "--port", str(self.port)),
+    async def start_host(self, port, **env):
+        env = {"DROVER_API_TOKEN": TOKEN, "DROVER_DB": self.db, "TRIAL_EFFECTS": self.effects} | env
+        host = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "drover.cli", "serve", f"{__file__}:clerk", f"--port={port}"),
             env=os.environ | env,
         )
-        await self.ask("GET", "/readyz")
+        self.hosts.append(host)
+        await self.ask("GET", f"http://127.0.0.1:{port}/readyz")
+        return host
+
+    async def close(self):
+        for host in self.hosts:
+            if host.returncode is None:
+                host.kill()
+                await host.wait()
+        await self.http.aclose()
 
     async def ask(self, method, path, **request):
         """As a client should: again and again, until there is an answer."""
@@ -103,30 +111,33 @@ class Trial:
             await asyncio.sleep(0.05)
         raise TimeoutError(path)
 
-    async def submit(self, orders):
-        for conversation, number in orders:
+    async def submit(self, conversation, number):
+        order = f"{conversation}:{number}"
+        run = await self.ask(
+            "POST",
+            f"/v1/conversations/{conversation}/submissions",
+            json={"agent": "clerk", "input": order},
+            headers={"idempotency-key": order},
+        )
+        self.accepted[run["run_id"]] = conversation, number
+
+    async def submit_as_allowed(self, orders):
+        for order in orders:
             await self.allowed.acquire()
-            order = f"{conversation}:{number}"
-            run = await self.ask(
-                "POST",
-                f"/v1/conversations/{conversation}/submissions",
-                json={"agent": "clerk", "input": order},
-                headers={"idempotency-key": order},
-            )
-            self.accepted[run["run_id"]] = conversation, number
+            await self.submit(*order)
 
     async def kill_hosts(self):
         share = -(-self.options.submissions // self.options.kills)
         for life in range(self.options.kills):
             step = life // 2 % 9 + 1 if life % 2 else None
-            await self.start_host(step)
+            host = await self.start_host(self.port, TRIAL_STEP=str(step))
             for _ in range(share):
                 self.allowed.release()
             await asyncio.sleep(self.random.uniform(0.02, 0.4))
-            self.host.send_signal(signal.SIGTERM if step else signal.SIGKILL)
-            assert await self.host.wait() == -signal.SIGKILL, f"It outlived step {step}."
+            host.send_signal(signal.SIGTERM if step else signal.SIGKILL)
+            assert await host.wait() == -signal.SIGKILL, f"It outlived step {step}."
             self.kills[step or "at random"] += 1
-        await self.start_host()
+        await self.start_host(self.port)
 
     async def settle(self):
         """Answer each unknown outcome truthfully, as an operator would. Gives their number."""
@@ -143,12 +154,12 @@ class Trial:
             await asyncio.sleep(0.05)
         return unknown
 
-    async def check(self):
+    async def check(self, submissions):
         """Gives the number of times that a run was carried on."""
         effects = [line.split() for line in self.effects.read_text().splitlines()]
         paid = [order for kind, order, *_ in effects if kind == "pay"]
         looks = {tuple(effect) for effect in effects if effect[0] == "look"}
-        assert len(self.accepted) == len(paid) == len(looks) == self.options.submissions
+        assert len(self.accepted) == len(paid) == len(looks) == submissions
         resumed = 0
         for conversation, count in Counter(name for name, _ in self.accepted.values()).items():
             orders = [f"{conversation}:{number}" for number in range(count)]
@@ -169,14 +180,11 @@ class Trial:
         for index in range(self.options.submissions):
             lanes[index % width % len(lanes)].append((f"c{index % width}", index // width))
         try:
-            await asyncio.gather(self.kill_hosts(), *map(self.submit, lanes))
+            await asyncio.gather(self.kill_hosts(), *map(self.submit_as_allowed, lanes))
             unknown = await self.settle()
-            resumed = await self.check()
+            resumed = await self.check(self.options.submissions)
         finally:
-            if self.host and self.host.returncode is None:
-                self.host.kill()
-                await self.host.wait()
-            await self.http.aclose()
+            await self.close()
         print(f"{len(self.accepted)} submissions each settled once, in order.")
         print(f"Kills by shutdown step: {dict(self.kills)}")
         print(f"{resumed} attempts carried a run on; {unknown} waited on an unknown outcome.")

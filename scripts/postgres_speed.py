@@ -1,0 +1,101 @@
+"""Time 1, 2 and 4 worker processes on one PostgreSQL, and count what a turn costs the database.
+
+    python scripts/postgres_speed.py [--runs N] [--repeats N]
+
+The agent is that of host_speed.py: three turns with two calls, and a model that answers at once.
+Runs are admitted during a safety stop, and the clock starts when that is lifted. The database's
+costs include admission. It prints the table of docs/speed.md.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import statistics
+import time
+
+import psutil
+import psycopg
+from host_speed import host
+from postgres_servers import Cluster
+
+from drover import PostgresStorage
+from drover_effect import submission_of
+
+TURNS_IN_A_RUN = 3
+
+COUNTS = """SELECT sum(calls)::float, pg_snapshot_xmax(pg_current_snapshot())::text::float,
+    (pg_current_wal_lsn() - '0/0')::float / 1024 FROM pg_stat_statements"""
+PER_TURN = ["Statements", "Commits", "WAL, KiB", "Database CPU, ms", "Worker CPU, ms"]
+
+
+def cpu_ms(*pids):
+    """Of these processes and their children, living or not."""
+    roots, total = [psutil.Process(pid) for pid in pids], 0
+    for process in [*roots, *(child for root in roots for child in root.children())]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total * 1000
+
+
+async def admit(ledger, runs):
+    async def lane(numbers):
+        for n in numbers:
+            await ledger.admit(
+                submission_of(f"c{n}", "clerk", "Go.", key="k", tenant=None, principal="p")
+            )
+
+    await asyncio.gather(*(lane(range(first, runs, 100)) for first in range(100)))
+
+
+async def measure(cluster, workers, runs):
+    """Gives turns/s, and then each of `PER_TURN`."""
+
+    def counters():
+        return *observer.execute(COUNTS).fetchone(), cpu_ms(cluster.process.pid), cpu_ms(*pids)
+
+    def has_any(*statuses):
+        statement = """SELECT 1 FROM drover.runs
+            WHERE parent_run_id IS NULL AND status = ANY(%s) LIMIT 1"""
+        return observer.execute(statement, [list(statuses)]).fetchone()
+
+    url, turns = cluster.new_database(), runs * TURNS_IN_A_RUN
+    async with contextlib.AsyncExitStack() as stack:
+        observer = stack.enter_context(psycopg.connect(url, autocommit=True))
+        observer.execute("CREATE EXTENSION pg_stat_statements; SET pg_stat_statements.track = none")
+        ledger = stack.enter_context(PostgresStorage(url)).ports.ledger
+        pids = [(await stack.enter_async_context(host(url)))[1] for _ in range(workers)]
+        await ledger.set_safety_stop("Filling the queue")
+        before = counters()
+        await admit(ledger, runs)
+        await ledger.set_safety_stop(None)
+        began = time.perf_counter()
+        while has_any("queued", "running"):
+            await asyncio.sleep(0.05)
+        rate, after = turns / (time.perf_counter() - began), counters()
+        assert not has_any("error", "paused")
+    return rate, *((end - start) / turns for start, end in zip(before, after, strict=True))
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+async def main(cluster, runs, repeats):
+    print(
+        f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. After turns/s, each is per turn.\n"
+    )
+    print_row("Workers", "Turns/s", *PER_TURN)
+    print("|---" * (2 + len(PER_TURN)) + "|")
+    for workers in (1, 2, 4):
+        trials = [await measure(cluster, workers, runs) for _ in range(repeats)]
+        rate, *costs = map(statistics.median, zip(*trials, strict=True))
+        print_row(workers, f"{rate:,.0f}", *(f"{cost:.2f}" for cost in costs))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=3)
+    with Cluster(shared_preload_libraries="pg_stat_statements") as cluster:
+        asyncio.run(main(cluster, **vars(parser.parse_args())))
