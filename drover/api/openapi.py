@@ -18,10 +18,10 @@ _ALWAYS: tuple[ApiTag, ...] = (
 )
 
 
-def document() -> Json:
-    """The OpenAPI 3.1 document, as plain JSON."""
+def document(served: list[Operation] | None = None) -> Json:
+    """The OpenAPI 3.1 document, as plain JSON. By default, of the operations of `Host`."""
     paths: dict[str, Json] = {}
-    for operation in operations():
+    for operation in served or operations():
         method, path = operation.route.split()
         paths.setdefault(path, {})[method] = _described(operation)
     return {

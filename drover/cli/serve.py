@@ -29,23 +29,14 @@ def serve(
     import logging
 
     from drover.cli.loading import load
+    from drover.host.application import defined_in
     from drover.host.host import Host
     from drover.host.serving import serve as serve_host
     from drover.host.settings import HostSettings
-    from drover_effect import AgentSpec
 
     module, agents = load(registry)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("drover.host").setLevel(logging.INFO)
     flags = {"db": db, "port": port, "bind": bind, "roles": roles, "config": config}
-    serve_host(
-        Host(
-            {agents.id: agents} if isinstance(agents, AgentSpec) else agents,
-            settings=HostSettings(**{k: v for k, v in flags.items() if v is not None}),
-            run_options=getattr(module, "run_options", None),
-            authenticate=getattr(module, "authenticate", None),
-            services=getattr(module, "services", None),
-            state=getattr(module, "state", None),
-            may_write_state=getattr(module, "may_write_state", None),
-        )
-    )
+    settings = HostSettings(**{name: flag for name, flag in flags.items() if flag is not None})
+    serve_host(Host(**defined_in(module, agents), settings=settings))

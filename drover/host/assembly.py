@@ -1,12 +1,13 @@
 """The layers that a running host is made of."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
 import anyio.to_thread
 
 from drover.facade.options import Services
+from drover.host.application import opened, with_state
 from drover.host.live import Live
 from drover.host.settings import HostSettings
 from drover.host.worker import OptionsFor, RunOptions, Worker
@@ -45,19 +46,11 @@ async def _storage(blueprint: Blueprint) -> AsyncIterator[Storage]:
 
 
 async def _services(blueprint: Blueprint) -> AsyncIterator[Context]:
-    match blueprint.services:
-        case Stack() as stack:
-            async with stack.open() as services:
-                yield services
-        case Context() as services:
-            yield services
-        case Mapping() | None as values:
-            yield Context(values)
+    async with opened(blueprint.services) as services:
+        yield with_state(services, blueprint.state)
 
 
 def _scheduler(blueprint: Blueprint, storage: Storage, live: Live, services: Context) -> Scheduler:
-    if state := blueprint.state:
-        services |= Context({State[state.type]: state})  # type: ignore[name-defined]
     worker = Worker(
         storage,
         blueprint.agents,

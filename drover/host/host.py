@@ -12,8 +12,8 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 
 from drover.api.openapi import document
 from drover.facade.options import Services, require
-from drover.facade.registry import static_registry
 from drover.host.access import Access, Authenticate
+from drover.host.application import Application, registry_of
 from drover.host.assembly import Blueprint
 from drover.host.databases import open_storage
 from drover.host.health import health_routes
@@ -26,10 +26,10 @@ from drover.host.signals import overhearing, stop_the_server
 from drover.host.state_sockets import MayWriteState, StateSockets
 from drover.host.timing import timed
 from drover.host.worker import OptionsFor, RunOptions
-from drover.state.state import State, is_unbound
+from drover.state.state import State
 from drover.storage.memory import MemoryStorage
 from drover.storage.storage import Storage
-from drover_effect import AdmissionQuotas, AgentRegistry, AgentSpec, ConfigError, Context, Stack
+from drover_effect import AdmissionQuotas, AgentRegistry, AgentSpec, ConfigError
 
 
 class Host:
@@ -61,21 +61,11 @@ class Host:
         state: State[Any] | None = None,
         may_write_state: MayWriteState | None = None,
     ) -> None:
-        if not isinstance(agents, Mapping | AgentRegistry):
-            raise ConfigError(
-                "agents must be an AgentRegistry or a mapping from id to AgentSpec, "
-                f"not {type(agents).__name__}."
-            )
+        given = Application(
+            registry_of(agents), run_options, authenticate, services, state, may_write_state
+        )
         require("storage", storage, Storage, "a Storage, such as SqliteStorage(path)")
         require("settings", settings, HostSettings, "a HostSettings")
-        require("run_options", run_options, (Mapping, Callable), "a mapping or a function")
-        require("authenticate", authenticate, Callable, "a function")
-        require("services", services, (Mapping, Context, Stack), "{type: value}, or a Stack")
-        require("may_write_state", may_write_state, Callable, "a function")
-        if state is not None and not is_unbound(state):
-            raise ConfigError("state must be a State(...), and not that of one conversation.")
-        if may_write_state and not state:
-            raise ConfigError("may_write_state needs a state. Pass state=State(...).")
         self._may_write_state = may_write_state
         self.settings = settings = settings or HostSettings()
         token = settings.api_token and settings.api_token.get_secret_value()
@@ -84,7 +74,7 @@ class Host:
         used = storage or _storage_for(settings)
         self._blueprint = blueprint = Blueprint(
             settings,
-            static_registry(agents) if isinstance(agents, Mapping) else agents,
+            given.agents,
             timed(used, metrics.write_seconds, metrics.write_failures),
             None if storage else used.close,
             run_options,

@@ -12,7 +12,7 @@ from drover.concurrency.notifier import Notifier
 from drover.host.hooks import call_hook
 from drover.state.definition import Change, Definition
 from drover.state.room import Room
-from drover_effect import StateStore, StorageError
+from drover_effect import Blocking, StateStore, StorageError
 
 log = logging.getLogger("drover.host")
 
@@ -24,7 +24,10 @@ _CHANGE_OVERHEAD_BYTES = 512
 
 
 class StateHub:
-    def __init__(self, definition: Definition[Any], store: StateStore) -> None:
+    def __init__(
+        self, definition: Definition[Any], store: StateStore, blocking: Blocking | None = None
+    ) -> None:
+        self.blocking = blocking
         self._definition = definition
         self._store = store
         self._rooms: dict[str, Room] = {}
@@ -93,7 +96,7 @@ class StateHub:
             await self._hooks_changed.wait(lambda: bool(self._unhooked))
             change = self._unhooked[0]
             try:
-                await call_hook(None, hook, change)
+                await call_hook(self.blocking, hook, change)
             except Exception:
                 log.exception("on_change failed for the state of %r", change.conversation_id)
             self._unhooked_bytes -= _weight(self._unhooked.popleft())

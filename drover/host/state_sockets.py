@@ -81,14 +81,14 @@ class StateSockets:
             await socket.close()
             return
         # Other refusals are close codes: a browser cannot see why a handshake failed, and retries.
-        await socket.accept(_PROTOCOL if _PROTOCOL in _offered(socket) else None)
+        await accept(socket)
         outbox = Outbox()
         self._open.add(outbox)
         try:
             with outbox.scope:
                 await self._attend(socket, outbox)
         except Exception as error:
-            _refuse(outbox, error)
+            outbox.close(*closing_for(error))
         finally:
             self._open.remove(outbox)
         if outbox.closing:
@@ -99,7 +99,7 @@ class StateSockets:
     async def _attend(self, socket: WebSocket, outbox: Outbox) -> None:
         if self._service.refusal:
             raise ApiError("UnavailableError", self._service.refusal)
-        caller = await self._access.caller(_with_bearer(socket))
+        caller = await self._access.caller(with_bearer(socket))
         name, tenant = id_in(socket), tenant_for(caller, socket.query_params.get("tenant"))
         peer = Peer(
             tenant=tenant,
@@ -117,7 +117,7 @@ class StateSockets:
                     try:
                         await self._listen(socket, room, peer, caller)
                     except Exception as error:
-                        _refuse(outbox, error)
+                        outbox.close(*closing_for(error))
                     tasks.cancel_scope.cancel()
             finally:
                 room.leave(peer)
@@ -128,26 +128,30 @@ class StateSockets:
             if message["type"] == "websocket.disconnect":
                 return
             allowed = self._may_write and await call_hook(
-                None, self._may_write, caller, peer.conversation_id
+                self._hub.blocking, self._may_write, caller, peer.conversation_id
             )
             frame = message.get("text") or message.get("bytes") or ""
             await room.receive(peer, frame, may_write=allowed is True)
             await anyio.lowlevel.checkpoint()  # Frames that are ready must not keep the loop.
 
 
-def _refuse(outbox: Outbox, error: Exception) -> None:
+async def accept(socket: WebSocket) -> None:
+    await socket.accept(_PROTOCOL if _PROTOCOL in _offered(socket) else None)
+
+
+def closing_for(error: Exception) -> tuple[int, str]:
     """Clients stop for good at a code from 4000, and come back after any other."""
     told = api_error(error)
     reason = told.message.encode()[:120].decode(errors="ignore")
-    outbox.close(4000 + told.status if told.status < 500 else _TRY_LATER, reason)
+    return 4000 + told.status if told.status < 500 else _TRY_LATER, reason
 
 
-def _offered(socket: WebSocket) -> list[str]:
+def _offered(socket: HTTPConnection) -> list[str]:
     headers = socket.headers.getlist("sec-websocket-protocol")
     return [name.strip() for header in headers for name in header.split(",")]
 
 
-def _with_bearer(socket: WebSocket) -> HTTPConnection:
+def with_bearer(socket: HTTPConnection) -> HTTPConnection:
     """The only header that a page can set is the subprotocols. Unlike a query, it is not logged."""
     tokens = [name.removeprefix(_BEARER) for name in _offered(socket) if name.startswith(_BEARER)]
     added = [(b"authorization", b"Bearer " + unquote_to_bytes(token)) for token in tokens[:1]]
