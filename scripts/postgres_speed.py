@@ -82,9 +82,7 @@ def print_row(*cells):
 
 
 async def main(cluster, runs, repeats):
-    print(
-        f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. After turns/s, each is per turn.\n"
-    )
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Costs are for one turn.\n")
     print_row("Workers", "Turns/s", *PER_TURN)
     print("|---" * (2 + len(PER_TURN)) + "|")
     for workers in (1, 2, 4):

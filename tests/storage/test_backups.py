@@ -4,15 +4,13 @@ import contextlib
 import os
 import re
 import sqlite3
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
 import anyio
-import httpx
 import pytest
+from drills import at_rest, drover, host, submit
 from stored_agents import answer, gated, stepper
 
 from drover import Approve, ConfigError, SqliteStorage, StorageError, resume_agent
@@ -30,11 +28,6 @@ def run_ids(path):
 
 def names(folder):
     return sorted(file.name for file in folder.iterdir() if not file.name.endswith("-owners"))
-
-
-def drover(*arguments):
-    command = [sys.executable, "-m", "drover.cli", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 @pytest.fixture
@@ -373,66 +366,9 @@ def test_the_commands_name_each_problem_and_fail(filled, path):
     assert done.returncode == 0 and done.stdout.startswith(f"Mended: {problem}\n")
 
 
-AGENTS = """
-import pathlib, anyio
-from drover import AgentSpec, tool
-from drover.testing import ScriptedModel, call
-
-@tool(idempotent=True)
-async def wait(name: str) -> str:
-    pathlib.Path("reached").touch()
-    while not pathlib.Path(name).exists():
-        await anyio.sleep(0.01)
-    return name
-
-def pay() -> str:
-    with open("payments", "a") as file:
-        file.write("paid\\n")
-    return "paid"
-
-def reply(request):
-    last = request.messages[-1]
-    if last.content == "pay later":
-        return call("wait", name="go")
-    return call("pay") if last.content == "go" else "done"
-
-spec = AgentSpec(id="cashier", model=ScriptedModel(reply), tools=[wait, pay])
-"""
-TOKEN = "the-token-of-this-drill"
-
-
-@contextlib.contextmanager
-def host(path):
-    command = [sys.executable, "-m", "drover.cli", "serve", "agents:spec", "--db", path]
-    env = os.environ | {"DROVER_API_TOKEN": TOKEN, "DROVER_PORT": "0"}
-    with subprocess.Popen(
-        command, cwd=path.parent, env=env, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            url = next(line.split()[-1] for line in process.stderr if "Listening on" in line)
-            headers = {"authorization": f"Bearer {TOKEN}"}
-            with httpx.Client(base_url=url, headers=headers, verify=False, timeout=30) as http:
-                yield process, http
-        finally:
-            process.kill()
-
-
-def submit(http, name, input):
-    address, body = f"/v1/conversations/{name}/submissions", {"agent": "cashier", "input": input}
-    response = http.post(address, json=body, headers={"idempotency-key": name})
-    return f"/v1/runs/{response.raise_for_status().json()['run_id']}"
-
-
-def at_rest(http, run):
-    while (found := http.get(run).raise_for_status().json())["status"] in ("queued", "running"):
-        time.sleep(0.01)
-    return found
-
-
 def test_restore_drill(path, backup):
     folder = path.parent
-    Path(folder, "agents.py").write_text(AGENTS)
-    with host(path) as (old, http):
+    with host(path, folder) as (old, http):
         settled = submit(http, "settled", "hello")
         assert at_rest(http, settled)["status"] == "success"
         paying = submit(http, "paying", "pay later")
@@ -447,7 +383,7 @@ def test_restore_drill(path, backup):
         assert restored.returncode == 0 and "1 unsettled run(s)" in restored.stdout
         assert old.wait(60) != 0 and "restored" in old.stderr.read()
 
-    with host(path) as (_, http):
+    with host(path, folder) as (_, http):
         assert at_rest(http, settled)["status"] == "success"
         assert http.get(newer).status_code == 404
         held = at_rest(http, paying)
