@@ -29,7 +29,8 @@ nav:
   - Testing: testing.md
   - Limits: limits.md
   - Speed: speed.md
-  - Backup and restore: runbook-sqlite.md
+  - Backup and restore on SQLite: runbook-sqlite.md
+  - Backup and restore on PostgreSQL: runbook-postgres.md
   - Stored format: format.md
   - Architecture: architecture.md
   - Reference: reference.md

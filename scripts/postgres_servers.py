@@ -117,19 +117,43 @@ class Cluster(_Server):
     def _prepare(self):
         (self.folder / "password").write_text(self.password)
         access = ["--username", USER, "--pwfile", "password", "--auth", "scram-sha-256"]
-        subprocess.run(
-            [program("initdb"), "data", "--no-sync", "--no-locale", "--encoding=UTF8", *access],
-            cwd=self.folder,
-            check=True,
-            stdout=subprocess.DEVNULL,
-            **_AS_OWNER,
-        )
+        self._run("initdb", "data", "--no-sync", "--no-locale", "--encoding=UTF8", *access)
+
+    def _run(self, name, *arguments):
+        command = [program(name), *arguments]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **_AS_OWNER)
 
     def new_database(self, options=""):
         """Gives its URL. `options` are those of `CREATE DATABASE`."""
         name = f"db{next(self._numbers)}"
         query(self.url(), f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+
+class Archiving(Cluster):
+    """A cluster that keeps its write-ahead log, and a base backup, in its folder."""
+
+    def __init__(self):
+        super().__init__(archive_mode="on", archive_command="cp %p ..")
+
+    def back_up(self):
+        self._run("pg_basebackup", "-D", "base", "--checkpoint=fast", "--no-sync", "-d", self.url())
+
+
+class Recovered(Cluster):
+    """An `Archiving` cluster as it was at a moment after its base backup, on another port."""
+
+    def __init__(self, original, moment):
+        super().__init__(
+            restore_command=f"cp {original.folder}/%f %p",
+            recovery_target_time=moment,
+            recovery_target_action="promote",
+            hot_standby="off",  # So it answers only once it has been promoted.
+        )
+        self.password, self._base = original.password, original.folder / "base"
+
+    def _prepare(self):
+        (self._base.rename(self.folder / "data") / "recovery.signal").touch()
 
 
 class Bouncer(_Server):
