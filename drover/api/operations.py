@@ -26,7 +26,8 @@ def _parameter(name: str, schema: Json, description: str, where: str = "query") 
     return {"name": name, "in": where, "schema": schema, "description": description}
 
 
-_TENANT = _parameter("tenant", _ID, "For an admin: the tenant to act on.")
+CONVERSATION = _parameter("conversation_id", _ID, "Only this conversation's.")
+TENANT = _parameter("tenant", _ID, "For an admin: the tenant to act on.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ class Operation:
     answers: dict[int, Json | None]
     refusals: tuple[ApiTag, ...] = ()
     parameters: tuple[Json, ...] = ()
-    body: type | None = None
+    body: type | Json | None = None
     is_open: bool = False
 
 
@@ -71,9 +72,9 @@ def operations() -> list[Operation]:
             (),
             (
                 _parameter("status", statuses, "Any of these."),
-                _parameter("conversation_id", _ID, "Only this conversation's."),
+                CONVERSATION,
                 _parameter("agent_id", _ID, "Only this agent's."),
-                _TENANT,
+                TENANT,
                 _parameter("cursor", _CURSOR, "From the page before."),
                 _parameter("limit", {"type": "integer", "minimum": 1, "maximum": 1000}, "Of runs."),
             ),
@@ -130,7 +131,7 @@ def operations() -> list[Operation]:
                 )
             },
             ("NotFoundError",),
-            (_TENANT,),
+            (TENANT,),
         ),
         Operation(
             "delete /v1/conversations/{conversation_id}",
@@ -138,7 +139,7 @@ def operations() -> list[Operation]:
             "Remove a conversation whose runs have all settled. Needs the operator role.",
             {204: None},
             ("NotFoundError", "ConversationBusyError"),
-            (_TENANT,),
+            (TENANT,),
         ),
         Operation(
             "get /v1/safety-stop",
