@@ -4,26 +4,32 @@ from typing import Annotated
 
 import typer
 
+from drover.cli.database_options import Db, Schema
+
 
 def safety_stop(
-    db: Annotated[str, typer.Option(envvar="DROVER_DB", metavar="PATH", help="The SQLite file.")],
+    db: Db,
     reason: Annotated[str | None, typer.Argument(help="Why all work must stop.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="Let work go on.")] = False,
+    schema: Schema = None,
 ) -> None:
     """Stop all work on a database, lift the stop, or show it."""
     import os
 
     import anyio
 
+    from drover import PostgresStorage
     from drover.host.databases import open_storage
     from drover_effect import ConfigError, printable
 
     if reason is not None and (lift or not printable(reason) or len(reason) > 1000):
         raise ConfigError("Give either a reason, of 1 to 1,000 characters, or --lift.")
-    with open_storage(db) as storage:
+    with open_storage(db, schema=schema) as storage:
         # Stopping a new, empty database would look like success.
-        if storage.files and not os.path.isfile(storage.files[0]):
-            raise ConfigError(f"There is no database at {storage.files[0]!r}.")
+        if isinstance(storage, PostgresStorage):
+            storage.require_tables()
+        elif not os.path.isfile(storage.path):
+            raise ConfigError(f"There is no database at {storage.path!r}.")
         if reason or lift:
             anyio.run(storage.ports.ledger.set_safety_stop, printable(reason) if reason else None)
         stop = anyio.run(storage.ports.ledger.deployment).safety_stop

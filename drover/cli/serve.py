@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from drover.cli.database_options import DB_HELP
+
 
 def serve(
     registry: Annotated[
@@ -13,7 +15,7 @@ def serve(
             help="module:name or file.py:name, of a registry, a mapping of specs or one spec.",
         ),
     ],
-    db: Annotated[str | None, typer.Option(metavar="PATH", help="The SQLite file.")] = None,
+    db: Annotated[str | None, typer.Option(metavar="PATH|URL", help=DB_HELP)] = None,
     port: Annotated[int | None, typer.Option(help="By default 8000; 0 takes any.")] = None,
     bind: Annotated[str | None, typer.Option(help="The address. By default, loopback.")] = None,
     roles: Annotated[

@@ -1,12 +1,23 @@
 """From the text that names a database to its `Storage`."""
 
+from typing import Any
+
+from drover.storage.postgres.storage import PostgresStorage
 from drover.storage.sqlite.storage import SqliteStorage
-from drover.storage.storage import Storage
 from drover_effect import ConfigError
 
 
-def open_storage(text: str) -> Storage:
-    """A path gives a `SqliteStorage`."""
-    if "://" in text:  # A URL may hold a password, so it is not shown.
-        raise ConfigError("The database must be the path of a SQLite file, not a URL.")
+def open_storage(
+    text: str, *, schema: str | None = None, lease: float | None = None
+) -> SqliteStorage | PostgresStorage:
+    """A path gives a `SqliteStorage`, and a URL a `PostgresStorage`."""
+    options: dict[str, Any] = {"schema": schema, "lease": lease}
+    given = {name: value for name, value in options.items() if value is not None}
+    if text.startswith(("postgresql://", "postgres://")):
+        return PostgresStorage(text, **given)
+    # Either may hold a password, so it is not shown. The second is libpq's other notation.
+    if "://" in text or any(word.startswith(("dbname=", "password=")) for word in text.split()):
+        raise ConfigError("The database must be the path of a SQLite file, or a postgresql:// URL.")
+    if given:
+        raise ConfigError(f"A {' and a '.join(given)} can be set for PostgreSQL, but not SQLite.")
     return SqliteStorage(text)

@@ -131,7 +131,8 @@ class Host:
 
 def _storage_for(settings: HostSettings) -> Storage:
     if settings.db:
-        return open_storage(settings.db.get_secret_value())
+        db = settings.db.get_secret_value()
+        return open_storage(db, schema=settings.db_schema, lease=settings.lease_seconds)
     if settings.deployment_class == "E":
         return MemoryStorage()
     raise ConfigError(

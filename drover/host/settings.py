@@ -71,6 +71,8 @@ class HostSettings(BaseSettings):
 
     config: Path | None = None
     db: SecretStr | None = None  # A URL may hold a password.
+    db_schema: str | None = None
+    lease_seconds: Annotated[Span, Field(ge=1, le=86_400)] | None = None
     api_token: SecretStr | None = None
     deployment_class: DeploymentClass | None = None
     deployment_name: Annotated[str, Field(min_length=1, max_length=limits.ID_CHARS)] | None = None
