@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from drover.sandbox.local import LocalSandbox
     from drover.skills import SkillRegistry
     from drover.storage.memory import MemoryStorage
-    from drover.storage.sql.upkeep import Audit
-    from drover.storage.sqlite.restoring import Restored
+    from drover.storage.postgres.storage import PostgresStorage
+    from drover.storage.sql.upkeep import Audit, Restored
     from drover.storage.sqlite.storage import SqliteStorage
     from drover.storage.storage import Storage
     from drover_effect import (
@@ -179,6 +179,7 @@ __all__ = [
     "PendingCall",
     "Plugin",
     "PluginError",
+    "PostgresStorage",
     "Price",
     "Quota",
     "QuotaExceededError",
@@ -258,7 +259,8 @@ _MODULES = {
     "GeminiModel": "drover.models.gemini",
     "MemoryStorage": "drover.storage.memory",
     "Audit": "drover.storage.sql.upkeep",
-    "Restored": "drover.storage.sqlite.restoring",
+    "Restored": "drover.storage.sql.upkeep",
+    "PostgresStorage": "drover.storage.postgres.storage",
     "SqliteStorage": "drover.storage.sqlite.storage",
     "OpenAIChatModel": "drover.models.chat",
     "LocalModel": "drover.models.local",

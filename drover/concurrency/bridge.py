@@ -4,7 +4,8 @@ No user code runs there, so it is always safe to block on it.
 """
 
 import asyncio
-from collections.abc import Coroutine
+import contextvars
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -25,10 +26,20 @@ def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(coroutine, _thread.loop)
 
 
+def call_soon(callback: Callable[[], None]) -> None:
+    """Have the bridge call this. Tasks that it starts keep none of the caller's context alive."""
+    _thread.loop.call_soon_threadsafe(callback, context=contextvars.Context())
+
+
 async def call(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run `coroutine` on the bridge. If the caller is cancelled, it finishes all the same."""
     if asyncio._get_running_loop() is _thread.loop:
         return await coroutine
+    return await call_apart(coroutine)
+
+
+async def call_apart(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Like `call`, but out of reach of the cancellation of a caller that is on the bridge too."""
     future, done = submit(coroutine), Notifier()
     future.add_done_callback(lambda _: done.notify())
     await done.wait(future.done)

@@ -13,7 +13,7 @@ from drover.testing import conformance
 from drover_effect import AdmissionQuotas, Submission
 
 CASES = {case.__name__: case for case in conformance.CASES}
-GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment)"  # That table has one row.
+GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment|scopes)"  # One row; at most four.
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])

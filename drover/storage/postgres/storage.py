@@ -86,6 +86,7 @@ class PostgresStorage(Storage):
         return Restored(*bridge.submit(begun).result(), None)
 
     def require_tables(self) -> None:
+        """Raise `StorageError` unless drover's tables are there. Other uses would make them."""
         """Raise `StorageError` if there are none, where any other first use would make them."""
         bridge.submit(self._database.inspect(read_deployment)).result()
 

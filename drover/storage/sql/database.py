@@ -1,7 +1,8 @@
 """What the shared SQL needs from a driver."""
 
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 
@@ -9,7 +10,17 @@ Row = Sequence[Any]
 
 
 class Sql(Protocol):
-    """A connection. Statements mark parameters with `?`, and are valid in SQLite and PostgreSQL."""
+    """A connection. Statements mark parameters with `?`, and are valid in SQLite and PostgreSQL.
+
+    The defaults are right for a database that has one writer at a time.
+    """
+
+    skip_locked: str = ""
+    """Ends a query of `runs r` and `conversations c`: lock its rows, and leave out any in use."""
+
+    async def lock(self, name: str) -> None:
+        """Keep other transactions that ask for `name` waiting until this one has ended."""
+        return
 
     async def all(self, statement: str, *parameters: object) -> Sequence[Row]: ...
 
@@ -19,6 +30,21 @@ class Sql(Protocol):
 
 Operation = Callable[[Sql], Coroutine[Any, Any, T]]
 """It awaits nothing but its `Sql`, so a blocking driver can run it with no event loop."""
+
+
+@dataclass(frozen=True, slots=True)
+class Confined(Generic[T]):
+    """An operation that may run beside those with other `ids`. Any other kind runs alone.
+
+    It changes only the conversations and runs with these ids. With none, it changes only those
+    that it has found with `skip_locked`.
+    """
+
+    operation: Operation[T]
+    ids: Sequence[str]
+
+    def __call__(self, sql: Sql) -> Coroutine[Any, Any, T]:
+        return self.operation(sql)
 
 
 class Database(Protocol):

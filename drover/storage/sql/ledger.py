@@ -1,14 +1,16 @@
 """The `SubmissionLedger` port, in SQL."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 
-from drover.storage.sql.database import Sql
+from drover.storage.sql.database import Confined, Sql
 from drover.storage.sql.deployment import SqlDeployment
 from drover.storage.sql.queue import SqlQueue
 from drover.storage.sql.snapshots import AT_TOP, Snapshots
 from drover.storage.sql.store import held_by
 from drover.storage.sql.writes import (
+    UNEXPIRED,
     Writes,
     append,
     insert_conversation,
@@ -29,6 +31,8 @@ from drover_effect import (
     Tail,
     not_paused,
 )
+
+_CLAIMS_PER_RENEWAL = 48  # Two parameters each, of the 100 that a Durable Object allows.
 
 
 class SqlLedger(SqlQueue, SqlDeployment):
@@ -72,26 +76,39 @@ class SqlLedger(SqlQueue, SqlDeployment):
             await self._writes.commit(claim, batch, take)
 
     async def renew(self, claims: Sequence[Claim]) -> list[Claim]:
-        async def extend(sql: Sql, claim: Claim) -> bool:
-            until = claim.lease and await sql.now() + claim.lease
-            return await self._writes.is_live(sql, claim) and await _set_lease(sql, claim, until)
-
-        async def renew(sql: Sql) -> list[Claim]:
-            return [claim for claim in claims if not await extend(sql, claim)]
-
-        return await self._database.write(renew)
+        by_lease: dict[float | None, list[Claim]] = {}
+        for claim in claims:
+            if self._owners.is_held(claim.token):
+                by_lease.setdefault(claim.lease, []).append(claim)
+        renewed = set[tuple[str, int]]()
+        for alike in by_lease.values():
+            for start in range(0, len(alike), _CLAIMS_PER_RENEWAL):
+                some = alike[start : start + _CLAIMS_PER_RENEWAL]
+                ids = [claim.conversation_id for claim in some]
+                renewed |= await self._database.write(
+                    Confined(functools.partial(_renew, some), ids)
+                )
+        return [claim for claim in claims if (claim.conversation_id, claim.token) not in renewed]
 
     async def release(self, claim: Claim) -> None:
-        # Dropping the token is enough, and works on a full disk too.
+        async def expire(sql: Sql) -> None:
+            await sql.all(
+                "UPDATE conversations SET lease_until = 0 WHERE conversation_id = ? AND token = ?",
+                *(claim.conversation_id, claim.token),
+            )
+
+        # Where others can see that a token was dropped, that is enough, on a full disk too.
         self._owners.drop(claim.token)
-        if claim.lease:
-            await self._database.write(lambda sql: _set_lease(sql, claim, 0))
+        if claim.lease or self._owners.is_held(claim.token):
+            await self._database.write(Confined(expire, [claim.conversation_id]))
 
     async def request(self, run_id: str, intent: Intent) -> None:
         async def request(sql: Sql) -> None:
             stored = await Snapshots(sql, self._owners).of_run(run_id)
-            status = stored and stored.run.status
-            if stored and intent == "abort" and status == "queued" and not stored.first_position:
+            if not (stored and seen and stored.sequence == seen.sequence):
+                return
+            status = stored.run.status
+            if intent == "abort" and status == "queued" and not stored.first_position:
                 await _cancel_unstarted(sql, stored)
             elif status in ("running", "queued") or (intent == "abort" and status == "paused"):
                 await sql.all(
@@ -100,7 +117,8 @@ class SqlLedger(SqlQueue, SqlDeployment):
                     *(intent, run_id),
                 )
 
-        await self._writes.write(request)
+        seen = await self.snapshot(run_id)
+        await self._writes.write(request, [seen.run.conversation_id if seen else run_id])
 
     async def intents(self) -> dict[str, Intent]:
         statement = (
@@ -156,7 +174,14 @@ async def _tail(sql: Sql, conversation_id: str) -> Tail:
     return Tail(*rows[0]) if rows else Tail()
 
 
-async def _set_lease(sql: Sql, claim: Claim, until: float | None) -> bool:
-    statement = """UPDATE conversations SET lease_until = ?
-        WHERE conversation_id = ? AND token = ? RETURNING key"""
-    return bool(await sql.all(statement, until, claim.conversation_id, claim.token))
+async def _renew(claims: Sequence[Claim], sql: Sql) -> set[tuple[str, int]]:
+    """All have the same lease. Gives the conversation and the token of each that still held."""
+    now, lease, marks = await sql.now(), claims[0].lease, ", ".join("?" * len(claims))
+    rows = await sql.all(
+        f"""UPDATE conversations SET lease_until = ? WHERE {UNEXPIRED}
+        AND conversation_id IN ({marks}) AND token IN ({marks}) RETURNING conversation_id, token""",
+        *(lease and now + lease, now),
+        *(claim.conversation_id for claim in claims),
+        *(claim.token for claim in claims),
+    )
+    return {(conversation_id, token) for conversation_id, token in rows}

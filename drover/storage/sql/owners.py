@@ -41,3 +41,19 @@ class LocalOwners:
 
     def resign(self) -> None:
         self._has_leader = False
+
+
+class LeasedOwners:
+    """For a database that machines share. Only a lease tells of a death, and all may schedule."""
+
+    def hold(self, token: int) -> None: ...
+
+    def drop(self, token: int) -> None: ...
+
+    def is_held(self, token: int) -> bool:
+        return True
+
+    def lead(self) -> bool:
+        return True
+
+    def resign(self) -> None: ...

@@ -29,9 +29,10 @@ _BEFORE_ADMISSION = f"""
 
 _READY = f"""{AT_TOP} AND r.status = 'queued'
     AND (SELECT safety_stop FROM deployment) IS NULL ORDER BY r.sequence LIMIT ?"""
-_WORK = f"""SELECT (SELECT body FROM payloads WHERE run = r.sequence),
+_WORK = """SELECT (SELECT body FROM payloads WHERE run = r.sequence),
         c.position, c.digest, r.attempts, r.progress
-    FROM runs r JOIN conversations c ON c.key = r.conversation WHERE {_READY}"""
+    FROM runs r JOIN conversations c ON c.key = r.conversation
+    WHERE r.sequence IN ({}) ORDER BY r.sequence"""
 
 
 def _of_oldest(status: str, column: str = "created_at") -> str:
@@ -70,13 +71,11 @@ class SqlQueue:
                 raise ForeignConversationError(
                     "This conversation is someone else's. Choose another id."
                 )
-            if quotas:
-                await loads.require_room(sql, counted, quotas)
+            await loads.count_in(sql, counted, quotas)
             if not exists:
                 await insert_conversation(sql, conversation_id, principal)
             sequence, now = await insert_run(sql, submission, "waiting" if is_in_use else "queued")
             await sql.all("INSERT INTO payloads VALUES (?, ?)", sequence, submission.payload)
-            await loads.count_in(sql, counted)
             agent_id = submission.agent_id
             run = RunSummary(
                 run_id, conversation_id, agent_id, "queued", now, now, None, tenant, principal
@@ -85,7 +84,7 @@ class SqlQueue:
 
         if submission.payload is None or submission.parent_run_id is not None:
             raise ConfigError("A submission for a scheduler needs a payload, and has no parent.")
-        return await self._writes.write(admit)
+        return await self._writes.write(admit, [conversation_id, run_id])
 
     async def _same_run(self, sql: Sql, submission: Submission) -> Snapshot:
         stored = await Snapshots(sql, self._writes.owners).of_run(submission.run_id)
@@ -111,13 +110,14 @@ class SqlQueue:
 
         async def claim_next(sql: Sql) -> list[Assignment]:
             # To SQLite, a negative limit is none.
-            ready = await Snapshots(sql, owners).where(_READY, max(limit, 0))
-            work = await sql.all(_WORK, len(ready)) if ready else ()
+            ready = await Snapshots(sql, owners).where(_READY + sql.skip_locked, max(limit, 0))
+            sequences = ", ".join(f"{snapshot.sequence:d}" for snapshot in ready)
+            work = await sql.all(_WORK.format(sequences)) if ready else ()
             return [await assign(sql, *pair) for pair in zip(ready, work, strict=True)]
 
         assigned: Sequence[Assignment] = ()
         try:
-            assigned = await self._writes.write(claim_next)
+            assigned = await self._writes.write(claim_next, [])
             return assigned
         finally:
             for token in held - {assignment.claim.token for assignment in assigned}:
@@ -126,8 +126,16 @@ class SqlQueue:
     async def recover(self) -> int:
         async def recover(sql: Sql) -> int:
             runs = Snapshots(sql, self._writes.owners)
-            claimed = await runs.where(f"{_SCHEDULED} AND r.status = 'running'")
-            lapsed = [snapshot for snapshot in claimed if snapshot.run.status == "queued"]
+
+            async def without_owner(condition: str, *parameters: object) -> list[Snapshot]:
+                claimed = await runs.where(f"r.status = 'running' AND {condition}", *parameters)
+                return [snapshot for snapshot in claimed if snapshot.run.status == "queued"]
+
+            lapsed = [  # Only these are locked, and looked at again, so that no owner has to wait.
+                locked
+                for seen in await without_owner(_SCHEDULED)
+                for locked in await without_owner(f"r.sequence = ?{sql.skip_locked}", seen.sequence)
+            ]
             for snapshot in lapsed:
                 await sql.all(
                     "UPDATE conversations SET token = NULL WHERE conversation_id = ?",
@@ -140,7 +148,7 @@ class SqlQueue:
                 )
             return len(lapsed)
 
-        return await self._writes.write(recover)
+        return await self._writes.write(recover, [])
 
     async def tally(self, claim: Claim, attempts: int, progress: int) -> None:
         await self._writes.write(
@@ -148,7 +156,8 @@ class SqlQueue:
                 """UPDATE runs SET attempts = ?, progress = ? WHERE run_id = ?
                 AND EXISTS (SELECT 1 FROM conversations WHERE conversation_id = ? AND token = ?)""",
                 *(attempts, progress, claim.run_id, claim.conversation_id, claim.token),
-            )
+            ),
+            [claim.conversation_id],
         )
 
     async def backlog(self) -> Backlog:

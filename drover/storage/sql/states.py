@@ -39,7 +39,7 @@ class SqlStates:
             await sql.all(_WRITE, conversation_id, *row)
             return True
 
-        return await self._writes.write(swap)
+        return await self._writes.write(swap, [conversation_id])
 
     async def stamps(self, conversation_ids: Sequence[str]) -> dict[str, str]:
         async def stamps(sql: Sql) -> dict[str, str]:

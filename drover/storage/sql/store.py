@@ -17,8 +17,8 @@ class SqlStore:
 
     async def append(self, claim: Claim, batch: Batch) -> None:
         async def fenced(sql: Sql) -> None:
-            if await self._writes.is_live(sql, claim):
-                await append(sql, claim, batch)
+            if self._writes.owners.is_held(claim.token):
+                await append(sql, claim, batch, await sql.now())
             else:
                 await require_stored(sql, claim, batch)
 
@@ -59,7 +59,8 @@ class SqlStore:
                 SET position = excluded.position, digest = excluded.digest, body = excluded.body""",
                 *(checkpoint.tail.position, checkpoint.tail.digest, checkpoint.body),
                 conversation_id,
-            )
+            ),
+            [conversation_id],
         )
 
     async def checkpoint(self, conversation_id: str) -> Entry | None:

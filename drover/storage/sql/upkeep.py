@@ -26,6 +26,20 @@ class Audit:
     mended: list[str]
 
 
+@dataclass(frozen=True, slots=True)
+class Restored:
+    """What a restore did.
+
+    Attributes:
+        unsettled: How many runs it found unsettled. Each waits for an operator.
+        replaced: The file that has the data from before the restore, if there was any.
+    """
+
+    generation: int
+    unsettled: int
+    replaced: str | None
+
+
 async def verify(sql: Sql) -> Audit:
     """Writes nothing. All of its statements must see the storage as it was at one moment."""
     found, conversations, last = list[Finding](), 0, 0

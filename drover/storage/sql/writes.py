@@ -1,9 +1,10 @@
 """The writes that the store and the ledger share: taking a claim, and appending under it."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from drover.storage.sql import loads
-from drover.storage.sql.database import Database, Operation, Sql
+from drover.storage.sql.database import Confined, Database, Operation, Sql
 from drover.storage.sql.owners import Owners
 from drover.storage.sql.snapshots import HAS_TURN, KEY_OF
 from drover.storage.sql.watching import Watches
@@ -18,6 +19,8 @@ from drover_effect import (
 )
 
 T = TypeVar("T")
+
+UNEXPIRED = "(lease_until IS NULL OR lease_until > ?)"
 
 _WITHOUT_PAUSE = "NULLIF(intent, 'pause')"
 # No scheduler could carry a caller's run on.
@@ -34,8 +37,8 @@ class Writes:
         self.watches = Watches(database)
         self.generation: int | None = None  # The one that a host joined in.
 
-    async def write(self, operation: Operation[T]) -> T:
-        """Run an operation that no token fences."""
+    async def write(self, operation: Operation[T], ids: Sequence[str] | None = None) -> T:
+        """Run an operation that no token fences. With `ids`, it is `Confined` to them."""
 
         async def in_generation(sql: Sql) -> T:
             [(generation,)] = await sql.all("SELECT generation FROM deployment")
@@ -46,25 +49,20 @@ class Writes:
                 )
             return await operation(sql)
 
-        return await self.database.write(operation if self.generation is None else in_generation)
+        checked = operation if self.generation is None else in_generation
+        return await self.database.write(checked if ids is None else Confined(checked, ids))
 
     async def commit(
         self, claim: Claim, batch: Batch, operation: Operation[None], *, is_held: bool = False
     ) -> None:
         """Run an operation that appends `batch`, under a claim that it takes unless `is_held`."""
-        await (self.database.write if is_held else self.write)(operation)
+        if is_held:
+            await self.database.write(Confined(operation, [claim.conversation_id]))
+        else:
+            await self.write(operation, [claim.conversation_id, claim.run_id])
         if batch.status != "running":
             self.owners.drop(claim.token)
         self.watches.announce(claim.conversation_id, batch.entry.tail.position)
-
-    async def is_live(self, sql: Sql, claim: Claim) -> bool:
-        """False once released or past its lease. A later claim is fenced by the write itself."""
-        if not self.owners.is_held(claim.token):
-            return False
-        statement = "SELECT 1 FROM conversations WHERE conversation_id = ? AND lease_until > ?"
-        return not claim.lease or bool(
-            await sql.all(statement, claim.conversation_id, await sql.now())
-        )
 
 
 async def insert_conversation(sql: Sql, conversation_id: str, owner: str | None) -> None:
@@ -101,27 +99,31 @@ def taken(stored: Snapshot) -> RunIdTakenError:
 async def take_claim(sql: Sql, claim: Claim, *, by_scheduler: bool = False) -> None:
     """Open a new epoch. The caller has made sure that it is this run's turn."""
     now = await sql.now()
-    [(epoch, position)] = await sql.all(
+    await sql.all(
         """UPDATE conversations SET epoch = epoch + 1, token = ?, lease_until = ?
-        WHERE conversation_id = ? RETURNING epoch, position""",
+        WHERE conversation_id = ?""",
         *(claim.token, claim.lease and now + claim.lease, claim.conversation_id),
     )
     intent = "intent" if by_scheduler else _WITHOUT_PAUSE
     await sql.all(
-        f"""UPDATE runs SET status = 'running', epoch = ?, updated_at = ?,
-        intent = {intent}, first_position = coalesce(first_position, ?)
+        f"""UPDATE runs SET status = 'running', updated_at = ?, intent = {intent},
+        (epoch, first_position) = (
+            SELECT c.epoch, coalesce(runs.first_position, c.position + 1)
+            FROM conversations c WHERE c.key = runs.conversation)
         WHERE run_id = ?""",
-        *(epoch, now, position + 1, claim.run_id),
+        *(now, claim.run_id),
     )
 
 
-async def append(sql: Sql, claim: Claim, batch: Batch) -> None:
+async def append(sql: Sql, claim: Claim, batch: Batch, now: float = 0) -> None:
+    """Refused if the lease ran out before `now`. A claim that was just taken needs no time."""
     tail, goes_on = batch.entry.tail, batch.status == "running"
     moved = await sql.all(
-        """UPDATE conversations SET position = ?, digest = ?, token = ?
-        WHERE conversation_id = ? AND token = ? AND position = ? AND digest = ? RETURNING key""",
+        f"""UPDATE conversations SET position = ?, digest = ?, token = ?
+        WHERE conversation_id = ? AND token = ? AND position = ? AND digest = ? AND {UNEXPIRED}
+        RETURNING key""",
         *(tail.position, tail.digest, claim.token if goes_on else None),
-        *(claim.conversation_id, claim.token, batch.after.position, batch.after.digest),
+        *(claim.conversation_id, claim.token, batch.after.position, batch.after.digest, now),
     )
     if not moved:
         await require_stored(sql, claim, batch)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import aiosqlite
 
 from drover.concurrency import bridge
-from drover.storage.sql.database import Row
+from drover.storage.sql.database import Row, Sql
 from drover.storage.sqlite.connection import connect
 
 
-class Reader:
+class Reader(Sql):
     """An `Sql` for use on the bridge. aiosqlite's thread is a daemon because the bridge's is."""
 
     def __init__(self, path: str, busy_timeout: float) -> None:

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import sqlite3
-from dataclasses import dataclass
 
 from drover.storage.sql.deployment import read_deployment
 from drover.storage.sql.generations import begin_generation
+from drover.storage.sql.upkeep import Restored
 from drover.storage.sqlite.connection import connect, existing, is_damage, translated
 from drover.storage.sqlite.copies import (
     SIDE_FILES,
@@ -19,20 +19,6 @@ from drover.storage.sqlite.copies import (
 from drover.storage.sqlite.pinning import is_in_use
 from drover.storage.sqlite.transactions import Direct, run_inline
 from drover_effect import ConfigError, Deployment, StorageError
-
-
-@dataclass(frozen=True, slots=True)
-class Restored:
-    """What a restore did.
-
-    Attributes:
-        unsettled: How many runs it found unsettled. Each waits for an operator.
-        replaced: The file that has the data from before the restore, if there was any.
-    """
-
-    generation: int
-    unsettled: int
-    replaced: str | None
 
 
 def restore(path: str, backup: str, busy_timeout: float) -> Restored:

@@ -10,12 +10,12 @@ from drover.concurrency import bridge
 from drover.concurrency.process import ProcessBound
 from drover.storage.sql import sql_ports
 from drover.storage.sql.database import Operation
-from drover.storage.sql.upkeep import Audit, rebuild
+from drover.storage.sql.upkeep import Audit, Restored, rebuild
 from drover.storage.sqlite.connection import existing, translated
 from drover.storage.sqlite.copies import back_up, check, file_problems, require_sound
 from drover.storage.sqlite.locks import FileOwners
 from drover.storage.sqlite.reader import Reader
-from drover.storage.sqlite.restoring import Restored, restore
+from drover.storage.sqlite.restoring import restore
 from drover.storage.sqlite.writer import Writer
 from drover.storage.storage import Attempt, Storage
 from drover_effect import ConfigError, StoredLog

@@ -5,13 +5,13 @@ import time
 from collections.abc import Coroutine, Sequence
 from typing import Any, TypeVar
 
-from drover.storage.sql.database import Operation, Row
+from drover.storage.sql.database import Operation, Row, Sql
 from drover_effect import DroverError
 
 T = TypeVar("T")
 
 
-class Direct:
+class Direct(Sql):
     """An `Sql` that never suspends."""
 
     def __init__(self, db: sqlite3.Connection) -> None:

@@ -1,0 +1,1 @@
+"""Storage in a PostgreSQL database that many machines share."""
