@@ -4,7 +4,7 @@ PYTHON ?= python3
 MODEL ?= local:
 BIN := .venv/bin
 
-.PHONY: demo test integration postgres lint docs
+.PHONY: demo test integration postgres cloudflare lint docs
 .NOTPARALLEL:
 
 demo: .venv/.has-local
@@ -20,6 +20,10 @@ integration: .venv/.has-local .venv/.has-test .venv/.has-integration
 # Starts its own PostgreSQL and PgBouncer. As root on Debian, it installs them if they are missing.
 postgres: .venv/.has-test
 	$(BIN)/python -m pytest -q -n 2 -m postgres
+
+# Bundles for workerd and starts it. Needs Node.js and npm, from which it gets workerd and Pyodide.
+cloudflare: .venv/.has-test
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m cloudflare --timeout 300
 
 lint: .venv/.has-local .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import typer
 
 from drover.cli.backups import backup, rebuild, restore, verify
+from drover.cli.bundle import bundle
 from drover.cli.safety_stop import safety_stop
 from drover.cli.serve import serve
 
@@ -20,6 +21,7 @@ def drover() -> None:
 
 
 app.command()(serve)
+app.command()(bundle)
 app.command()(safety_stop)
 app.command()(backup)
 app.command()(restore)

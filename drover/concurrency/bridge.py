@@ -5,6 +5,7 @@ No user code runs there, so it is always safe to block on it.
 
 import asyncio
 import contextvars
+import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -24,6 +25,12 @@ def is_running() -> bool:
 def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     """Start `coroutine` on the bridge."""
     return asyncio.run_coroutine_threadsafe(coroutine, _thread.loop)
+
+
+def in_background(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    """Start what nobody will block on. Pyodide has no threads, so there it shares this loop."""
+    loop = asyncio.get_running_loop() if sys.platform == "emscripten" else _thread.loop
+    return asyncio.run_coroutine_threadsafe(coroutine, loop)
 
 
 def call_soon(callback: Callable[[], None]) -> None:

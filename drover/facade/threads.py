@@ -9,6 +9,8 @@ from typing import TypeVar
 import anyio.to_thread
 from anyio.lowlevel import RunVar
 
+from drover_effect import Blocking
+
 T = TypeVar("T")
 
 THREADS_PER_LOOP = 128
@@ -28,10 +30,15 @@ class Threads:
         self._unlimited = anyio.CapacityLimiter(math.inf)
 
     @staticmethod
-    def of_this_loop() -> "Threads":
+    def of_this_loop() -> Blocking:
         if (threads := _of_loop.get(None)) is None:
             _of_loop.set(threads := Threads())
         return threads
+
+    @staticmethod
+    def replace_on_this_loop(blocking: Blocking) -> None:
+        """For a platform that has none."""
+        _of_loop.set(blocking)
 
     @property
     def busy(self) -> bool:
@@ -51,4 +58,4 @@ class Threads:
         return value
 
 
-_of_loop: RunVar[Threads] = RunVar("drover_threads")
+_of_loop: RunVar[Blocking] = RunVar("drover_threads")

@@ -102,13 +102,13 @@ class Storage(ProcessBound):
         with self._lock:
             self._attempts[log] = attempt
             if not self._beating:
-                self._beating = bridge.submit(self._beat())
+                self._beating = bridge.in_background(self._beat())
         return log
 
     def detach(self, log: StoredLog) -> None:
         """The attempt is over. If it lost its event loop, it could not give up its claim."""
         if self._attempts.pop(log, None) and log.claims():
-            bridge.submit(log.close())
+            bridge.in_background(log.close())
 
     def _attempts_at(self, run_id: object) -> dict[StoredLog, Attempt]:
         return {log: run for log, run in self._attempts.copy().items() if run.run_id == run_id}

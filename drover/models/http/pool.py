@@ -28,6 +28,7 @@ class Pool:
         self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
         self._shared: dict[str, httpx.AsyncBaseTransport] = {}
+        self._only: httpx.AsyncBaseTransport | None = None
         self._in_use = 0
         self._turnstile = anyio.Semaphore(_AT_A_TIME, fast_acquire=True)
         self._closer = self._close_with(loop)
@@ -40,6 +41,10 @@ class Pool:
             pool = _pools.of_loop[loop] = Pool(loop)
             await anext(pool._closer)
         return pool
+
+    def use(self, transport: httpx.AsyncBaseTransport) -> None:
+        """Send everything through `transport`, on a platform that has no sockets."""
+        self._only = transport
 
     async def _close_with(self, loop: object) -> AsyncGenerator[None, None]:
         # A loop finalises its open generators as it ends. That takes no task to wait for it.
@@ -61,6 +66,9 @@ class Pool:
         self, origin: str, name: TransportName
     ) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """The connection used last, which is the likeliest to be open still, or a new one."""
+        if self._only:
+            yield self._only
+            return
         if self._in_use >= _CROWD:
             # A crowd that moves in lockstep sends nothing until all of it is ready, and then
             # all of it waits. Letting a few through each time round the loop overlaps the two.

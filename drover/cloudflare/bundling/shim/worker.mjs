@@ -1,0 +1,52 @@
+// The Worker and the Durable Object. Each passes its events on to Python.
+import { DurableObject } from "cloudflare:workers";
+import { Pump } from "./pump.mjs";
+import { isolate } from "./python.mjs";
+
+export default {
+  async fetch(request, env, ctx) {
+    const python = await isolate(env);
+    const pump = new Pump((pump) => python.request(pump));
+    const response = pump.call("fetch", request, env, ctx);
+    ctx.waitUntil(pump.run());
+    return response;
+  },
+};
+
+// Nothing tells an object that it has ended. It has once it is collected, or has a successor.
+const incarnations = new Map();
+const collected = [];
+const watcher = new FinalizationRegistry((incarnation) => collected.push(incarnation));
+
+function bury(id, pump) {
+  if (incarnations.get(id) === pump) incarnations.delete(id);
+  pump?.close();
+}
+
+export class Conversation extends DurableObject {
+  #pump;
+
+  async #call(name, ...args) {
+    const python = await isolate(this.env);
+    this.#pump ??= this.#incarnate(python);
+    return this.#pump.call(name, ...args);
+  }
+
+  #incarnate(python) {
+    const id = this.ctx.id.toString();
+    for (const dead of [...collected.splice(0), [id, incarnations.get(id)]]) bury(...dead);
+    const pump = new Pump((pump) => python.incarnation(pump, this.ctx, this.env));
+    incarnations.set(id, pump);
+    watcher.register(this, [id, pump]);
+    pump.run();
+    return pump;
+  }
+
+  fetch(request) {
+    return this.#call("fetch", request);
+  }
+
+  alarm(info) {
+    return this.#call("alarm", info);
+  }
+}
