@@ -18,6 +18,7 @@ from drover.host.application import Application, opened, with_state
 from drover.host.hooks import call_hook
 from drover.host.live import Live
 from drover.host.worker import Worker
+from drover.models.http.pool import Pool
 from drover.storage.sql import sql_ports
 from drover.storage.sql.database import Database
 from drover.storage.sql.owners import LocalOwners
@@ -46,6 +47,7 @@ async def assembled(
             *_values(bound),
         )
         async with stack.open() as built:
+            (await Pool.of_this_loop()).use(built[Fetch])  # Each incarnation has its own loop.
             yield built
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from drover.concurrency.loop_thread import LoopThread
 from drover.concurrency.notifier import Notifier
+from drover_effect import ConfigError
 
 T = TypeVar("T")
 
@@ -24,6 +25,9 @@ def is_running() -> bool:
 
 def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     """Start `coroutine` on the bridge."""
+    if sys.platform == "emscripten":
+        coroutine.close()
+        raise ConfigError("This method needs threads. Use its async form, on aio.")
     return asyncio.run_coroutine_threadsafe(coroutine, _thread.loop)
 
 
