@@ -42,13 +42,13 @@ clerk = AgentSpec(id="clerk", model=model, tools=[look])
 
 
 @contextlib.asynccontextmanager
-async def host(db):
+async def host(db, **env):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "drover.cli", "serve", f"{__file__}:clerk"]
     with subprocess.Popen(
         [*command, "--db", db, "--port", str(port)],
-        env=os.environ | {"DROVER_API_TOKEN": TOKEN},
+        env=os.environ | {"DROVER_API_TOKEN": TOKEN} | env,
         stderr=subprocess.PIPE,
     ) as process:
         try:

@@ -4,7 +4,7 @@
 
 The agent is that of host_speed.py: three turns with two calls, and a model that answers at once.
 Runs are admitted during a safety stop, and the clock starts when that is lifted. The database's
-costs include admission. It prints the table of docs/speed.md.
+costs include admission. It prints the tables of docs/speed.md.
 """
 
 import argparse
@@ -12,12 +12,14 @@ import asyncio
 import contextlib
 import os
 import statistics
+import subprocess
 import time
+import timeit
 
 import psutil
 import psycopg
 from host_speed import host
-from postgres_servers import Cluster
+from postgres_servers import Cluster, program, query
 
 from drover import PostgresStorage
 from drover_effect import submission_of
@@ -26,6 +28,8 @@ TURNS_IN_A_RUN = 3
 
 COUNTS = """SELECT sum(calls)::float, pg_snapshot_xmax(pg_current_snapshot())::text::float,
     (pg_current_wal_lsn() - '0/0')::float / 1024 FROM pg_stat_statements"""
+SIZE = """SELECT sum(pg_total_relation_size(oid))::float / 1024 FROM pg_class
+    WHERE relnamespace = 'drover'::regnamespace AND relkind = 'r'"""
 PER_TURN = ["Statements", "Commits", "WAL, KiB", "Database CPU, ms", "Worker CPU, ms"]
 
 
@@ -38,17 +42,17 @@ def cpu_ms(*pids):
     return total * 1000
 
 
-async def admit(ledger, runs):
+async def admit(ledger, runs, at_once):
     async def lane(numbers):
         for n in numbers:
             await ledger.admit(
                 submission_of(f"c{n}", "clerk", "Go.", key="k", tenant=None, principal="p")
             )
 
-    await asyncio.gather(*(lane(range(first, runs, 100)) for first in range(100)))
+    await asyncio.gather(*(lane(range(first, runs, at_once)) for first in range(at_once)))
 
 
-async def measure(cluster, workers, runs):
+async def measure(cluster, url, workers, at_once, runs):
     """Gives turns/s, and then each of `PER_TURN`."""
 
     def counters():
@@ -59,15 +63,15 @@ async def measure(cluster, workers, runs):
             WHERE parent_run_id IS NULL AND status = ANY(%s) LIMIT 1"""
         return observer.execute(statement, [list(statuses)]).fetchone()
 
-    url, turns = cluster.new_database(), runs * TURNS_IN_A_RUN
+    turns, env = runs * TURNS_IN_A_RUN, {"DROVER_WORKERS": str(at_once)}
     async with contextlib.AsyncExitStack() as stack:
         observer = stack.enter_context(psycopg.connect(url, autocommit=True))
         observer.execute("CREATE EXTENSION pg_stat_statements; SET pg_stat_statements.track = none")
         ledger = stack.enter_context(PostgresStorage(url)).ports.ledger
-        pids = [(await stack.enter_async_context(host(url)))[1] for _ in range(workers)]
+        pids = [(await stack.enter_async_context(host(url, **env)))[1] for _ in range(workers)]
         await ledger.set_safety_stop("Filling the queue")
         before = counters()
-        await admit(ledger, runs)
+        await admit(ledger, runs, at_once)
         await ledger.set_safety_stop(None)
         began = time.perf_counter()
         while has_any("queued", "running"):
@@ -77,18 +81,49 @@ async def measure(cluster, workers, runs):
     return rate, *((end - start) / turns for start, end in zip(before, after, strict=True))
 
 
+def time_upkeep(cluster, url):
+    """Gives the seconds of each step of a backup and a restore."""
+    dump, copy = cluster.folder / "dump", cluster.new_database()
+    with PostgresStorage(copy) as storage:
+        steps = {
+            "`pg_dump`": lambda: run("pg_dump", "-Fc", "--schema=drover", "-f", dump, url),
+            "`pg_restore`": lambda: run("pg_restore", "--single-transaction", "-d", copy, dump),
+            "`verify`": storage.verify,
+            "`rebuild`": storage.rebuild,
+            "A new generation": storage.begin_generation,
+        }
+        return {name: timeit.timeit(step, number=1) for name, step in steps.items()}
+
+
+def run(name, *arguments):
+    subprocess.run([program(name), *arguments], check=True)
+
+
+def print_head(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 async def main(cluster, runs, repeats):
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Costs are for one turn.\n")
-    print_row("Workers", "Turns/s", *PER_TURN)
-    print("|---" * (2 + len(PER_TURN)) + "|")
-    for workers in (1, 2, 4):
-        trials = [await measure(cluster, workers, runs) for _ in range(repeats)]
-        rate, *costs = map(statistics.median, zip(*trials, strict=True))
-        print_row(workers, f"{rate:,.0f}", *(f"{cost:.2f}" for cost in costs))
+    print_head("Workers", "Runs at once in each", "Turns/s", *PER_TURN)
+    # With one run at a time, no write shares its transaction: the dearest that a turn can be.
+    for shape in (1, 1, runs // 10), (1, 100, runs), (2, 100, runs), (4, 100, runs):
+        urls = [cluster.new_database() for _ in range(repeats)]
+        rounds = [await measure(cluster, url, *shape) for url in urls]
+        rate, *costs = map(statistics.median, zip(*rounds, strict=True))
+        print_row(*shape[:2], f"{rate:,.0f}", *(f"{cost:.2f}" for cost in costs))
+    [(size,)] = query(urls[0], SIZE)
+    print(
+        f"\nSeconds, for {runs:,} runs that take {size / runs / TURNS_IN_A_RUN:.1f} KiB a turn.\n"
+    )
+    seconds = time_upkeep(cluster, urls[0])
+    print_head(*seconds)
+    print_row(*(f"{each:.2f}" for each in seconds.values()))
 
 
 if __name__ == "__main__":

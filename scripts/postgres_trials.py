@@ -129,7 +129,9 @@ class PostgresTrial(Trial):
 
     async def restart(self, crash):
         async with self.database_is_up:
-            await asyncio.to_thread(self.cluster.restart, crash=crash)
+            await asyncio.to_thread(self.cluster.stop, crash=crash)
+            await asyncio.sleep(self.options.outage)
+            await asyncio.to_thread(self.cluster.start)
 
     async def cause_faults(self):
         faults = [self.kill] * self.options.kills + [self.freeze] * self.options.freezes
@@ -196,5 +198,6 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--between", type=int, default=100, help="Runs to settle between faults.")
     parser.add_argument("--lease", type=float, default=3, help="In seconds.")
+    parser.add_argument("--outage", type=float, default=0, help="Seconds without the database.")
     parser.add_argument("--bouncer", action="store_true", help="Connect through PgBouncer.")
     main(parser.parse_args())

@@ -18,17 +18,21 @@ def output_of(program, *arguments, **env):
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("route", [[], ["--bouncer"]], ids=["direct", "through PgBouncer"])
-def test_accepted_work_settles_once_through_kills_a_freeze_and_a_restart(route):
+@pytest.mark.parametrize(
+    "variant",
+    [["--outage=4"], ["--bouncer"]],
+    ids=["away for more than a lease", "through PgBouncer"],
+)
+def test_accepted_work_settles_once_through_kills_a_freeze_and_a_restart(variant):
     sizes = ["--kills=2", "--freezes=1", "--restarts=1", "--between=30"]
-    printed = output_of("scripts/postgres_trials.py", *sizes, *route)
+    printed = output_of("scripts/postgres_trials.py", *sizes, *variant)
     assert "submissions each settled once, in order.\nNo epoch had a second writer." in printed
 
 
 def test_the_benchmark_measures_each_number_of_workers():
     printed = output_of("scripts/postgres_speed.py", "--runs=60", "--repeats=1")
-    rows = [line.strip("|").split("|") for line in printed.splitlines()[4:7]]
-    assert [int(row[0]) for row in rows] == [1, 2, 4]
+    rows = [line.strip("|").split("|") for line in printed.splitlines()[4:8]]
+    assert [int(row[0]) for row in rows] == [1, 1, 2, 4]
     assert all(float(cell.replace(",", "")) > 0 for row in rows for cell in row)
 
 
