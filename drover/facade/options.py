@@ -11,7 +11,7 @@ from typing import Any
 from drover.facade.launch import Launch
 from drover.facade.placement import Place
 from drover.facade.signal import AbortSignal
-from drover.facade.threads import Threads
+from drover.facade.threads import Threads, substitute
 from drover.models.aliases import AliasEntry, routes_for
 from drover.sandbox.files import FileSandbox
 from drover.state.state import bound_to_run
@@ -155,7 +155,7 @@ class Options:
                 log=stored,
                 publish=launch.publish,
                 tasks=place,
-                blocking=Threads.of_this_loop(),
+                blocking=substitute.get(None) or Threads.of_this_loop(),
             )
             run = self.run_in(seat, context, routes)
             try:

@@ -30,15 +30,10 @@ class Threads:
         self._unlimited = anyio.CapacityLimiter(math.inf)
 
     @staticmethod
-    def of_this_loop() -> Blocking:
+    def of_this_loop() -> "Threads":
         if (threads := _of_loop.get(None)) is None:
             _of_loop.set(threads := Threads())
         return threads
-
-    @staticmethod
-    def replace_on_this_loop(blocking: Blocking) -> None:
-        """For a platform that has none."""
-        _of_loop.set(blocking)
 
     @property
     def busy(self) -> bool:
@@ -58,4 +53,7 @@ class Threads:
         return value
 
 
-_of_loop: RunVar[Blocking] = RunVar("drover_threads")
+_of_loop: RunVar[Threads] = RunVar("drover_threads")
+
+substitute: RunVar[Blocking] = RunVar("drover_blocking")
+"""What `run_agent` uses instead, on a loop that can have no threads."""

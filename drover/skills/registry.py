@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -63,6 +64,8 @@ class SkillRegistry(ProcessBound):
             log.warning("%r has no skills", self)
             return Supply()
 
+        if sys.platform == "emscripten":  # Pyodide has no threads, and its files are in memory.
+            return work()
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
 
     def _catalog_after(self, asked_at: int) -> Catalog:

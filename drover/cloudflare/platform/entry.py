@@ -12,7 +12,7 @@ from drover.cloudflare.platform.fetch import FetchTransport
 from drover.cloudflare.platform.inline import Inline
 from drover.cloudflare.platform.interop import js
 from drover.cloudflare.platform.loop import ContextLoop
-from drover.facade.threads import Threads
+from drover.facade import threads
 from drover.models.http.pool import Pool
 
 log = logging.getLogger("drover.cloudflare")
@@ -34,7 +34,7 @@ class Context:
         async def call() -> Any:
             if self._handler is None:
                 (await Pool.of_this_loop()).use(FetchTransport())
-                Threads.replace_on_this_loop(Inline())
+                threads.substitute.set(Inline())
                 self._handler = self._make_handler()
             return await getattr(self._handler, name)(*args)
 
