@@ -98,9 +98,9 @@ def test_a_killed_run_can_be_resumed_once_its_lease_has_lapsed(spawn, url):
         while storage.get_run("r").status == "running":
             time.sleep(0.1)
     resume = """
-        [call_] = resume_agent(agent(), "r", storage=storage).result.wait().pending
-        handle = resume_agent(agent(), "r", storage=storage, decisions={call_.call_id: Completed(1)})
-        print(call_.kind, handle.result.wait().output)
+        [cut] = resume_agent(agent(), "r", storage=storage).result.wait().pending
+        handle = resume_agent(agent(), "r", storage=storage, decisions={cut.call_id: Completed(1)})
+        print(cut.kind, handle.result.wait().output)
     """
     assert spawn(resume).communicate() == ("unknown_outcome Done.\n", "")
 

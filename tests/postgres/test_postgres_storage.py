@@ -11,6 +11,9 @@ import pytest
 from postgres_servers import free_port, query
 
 from drover import AgentSpec, ConfigError, NotFoundError, PostgresStorage, StorageError, run_agent
+from drover.storage.sql.owners import LeasedOwners
+from drover.storage.sql.queue import _BACKLOG, _READY
+from drover.storage.sql.snapshots import Snapshots
 from drover.testing import ScriptedModel
 from drover.testing.conformance.attempts import Attempt, admitted, started
 from drover.testing.conformance.checks import FOREVER, promptly, together
@@ -190,6 +193,26 @@ def test_nodes_that_race_in_few_conversations_keep_order_and_never_deadlock(clus
     assert sorted(began, key=lambda each: each[0]) == sorted(set(began))
     assert query(url, "SELECT * FROM drover.loads") == []
     assert "deadlock" not in cluster.log.read_text()
+
+
+def test_a_claim_reads_none_of_the_settled_runs_before_it(url):
+    fill = """INSERT INTO drover.runs
+        (run_id, conversation, agent_id, status, epoch, created_at, updated_at, attempts)
+        SELECT n, 1, 'a', CASE WHEN n > 18000 THEN 'queued' ELSE 'success' END, 0, 0, 0, 1
+        FROM generate_series(1, 20000) n"""
+    read = """SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
+        WHERE relname = 'runs'"""
+
+    async def rows_read(sql):
+        [(before,)] = await sql.all(read)
+        await sql.all(_BACKLOG)
+        assert await Snapshots(sql, LeasedOwners()).where(_READY + sql.skip_locked, 1)
+        return (await sql.all(read))[0][0] - before
+
+    with PostgresStorage(url) as storage:
+        anyio.run(started, storage.ports)
+        query(url, f"{fill}; ANALYZE")
+        assert anyio.run(storage.ports.store._database.write, rows_read) < 100
 
 
 def test_a_hint_reaches_another_node(url):

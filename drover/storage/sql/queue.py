@@ -27,8 +27,14 @@ _BEFORE_ADMISSION = f"""
         EXISTS (SELECT 1 FROM runs r WHERE r.conversation = c.key AND {HAS_TURN})
     FROM deployment LEFT JOIN conversations c ON c.conversation_id = ?"""
 
-_READY = f"""{AT_TOP} AND r.status = 'queued'
-    AND (SELECT safety_stop FROM deployment) IS NULL ORDER BY r.sequence LIMIT ?"""
+
+def _oldest_first(status: str) -> str:
+    """Given `=`, PostgreSQL may walk the primary key instead, past every settled run."""
+    return f"r.status BETWEEN '{status}' AND '{status}' ORDER BY r.status, r.sequence"
+
+
+_READY = f"""{AT_TOP} AND (SELECT safety_stop FROM deployment) IS NULL
+    AND {_oldest_first("queued")} LIMIT ?"""
 _WORK = """SELECT (SELECT body FROM payloads WHERE run = r.sequence),
         c.position, c.digest, r.attempts, r.progress
     FROM runs r JOIN conversations c ON c.key = r.conversation
@@ -36,8 +42,7 @@ _WORK = """SELECT (SELECT body FROM payloads WHERE run = r.sequence),
 
 
 def _of_oldest(status: str, column: str = "created_at") -> str:
-    return f"""(SELECT r.{column} FROM runs r WHERE {_SCHEDULED} AND r.status = '{status}'
-        ORDER BY r.sequence LIMIT 1)"""
+    return f"(SELECT r.{column} FROM runs r WHERE {_SCHEDULED} AND {_oldest_first(status)} LIMIT 1)"
 
 
 _BACKLOG = f"""SELECT (SELECT unsettled FROM loads WHERE scope = '{loads.TOTAL}'),
