@@ -22,7 +22,7 @@ class Workerd:
     def start(self):
         """On the port and the data that it had before."""
         listening, report = os.pipe()
-        command = ["./workerd", "serve", "config.capnp", "--verbose", f"--control-fd={report}"]
+        command = ["./workerd", "serve", "config.capnp", f"--control-fd={report}"]
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen(
                 [*command, f"--socket-addr=http=127.0.0.1:{self.port}"],

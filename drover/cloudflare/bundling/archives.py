@@ -1,6 +1,7 @@
 """Archives of Python, with their bytecode and WebAssembly made ahead of time."""
 
 import io
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from drover.cloudflare.bundling.cache import cached, run
 from drover.cloudflare.bundling.downloads import PYODIDE, node_modules
 
 _HERE = Path(__file__).parent
+_LEFT_OUT = re.compile(r"\.|__pycache__")
 _RECIPE = ("prepare.mjs", "precompile.py", "shim/fingerprint.mjs")
 
 
@@ -17,10 +19,7 @@ def files_in(folder: Path, root: Path, pattern: str = "*") -> dict[str, bytes]:
     return {
         path.relative_to(root).as_posix(): path.read_bytes()
         for path in folder.rglob(pattern)
-        if path.is_file()
-        and not any(
-            part.startswith((".", "__pycache__")) for part in path.relative_to(folder).parts
-        )
+        if path.is_file() and not any(map(_LEFT_OUT.match, path.relative_to(folder).parts))
     }
 
 

@@ -30,9 +30,7 @@ def cached(kind: str, key: bytes, make: Callable[[Path], None]) -> Path:
 
 def run(purpose: str, program: str, *arguments: str | Path) -> None:
     if not (found := shutil.which(program)):
-        raise ConfigError(
-            f"Cannot {purpose}: {program} is not on PATH. Install Node.js 20 or later."
-        )
+        raise ConfigError(f"Cannot {purpose}: {program} is not on PATH. It comes with Node.js.")
     done = subprocess.run([found, *arguments], capture_output=True, text=True, errors="replace")
     if done.returncode:
         last_lines = (done.stderr or done.stdout).strip().splitlines()[-3:]

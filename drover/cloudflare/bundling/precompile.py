@@ -1,6 +1,7 @@
 """Run inside Pyodide by `prepare.mjs`: adds bytecode to an archive, and loads its extensions."""
 
 import ctypes
+import functools
 import importlib.util
 import py_compile
 import zipfile
@@ -8,6 +9,8 @@ from pathlib import Path
 
 ROOT = Path("/app")
 UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH
+
+to_bytecode = functools.partial(py_compile.compile, quiet=2, invalidation_mode=UNCHECKED)
 
 
 def precompile() -> None:
@@ -19,9 +22,7 @@ def precompile() -> None:
             path = ROOT / name
             if name.endswith(".py"):
                 bytecode = f"{name}c" if is_stdlib else importlib.util.cache_from_source(name)
-                if py_compile.compile(
-                    str(path), "/pyc", name, quiet=2, invalidation_mode=UNCHECKED
-                ):
+                if to_bytecode(str(path), "/pyc", name):
                     archive.write("/pyc", bytecode)
                     if is_stdlib:
                         continue

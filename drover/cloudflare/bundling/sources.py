@@ -43,9 +43,7 @@ class Sources:
         path = path.resolve()
         root = next((root for root in self.roots if path.is_relative_to(root)), None)
         if not (root and path.exists()):
-            raise ConfigError(
-                f"Cannot include {str(path)!r}: it is not in {str(self.roots[-1])!r}."
-            )
+            raise ConfigError(f"Cannot include {str(path)!r}: it is not in the working folder.")
         name = path.relative_to(root).as_posix()
         self.files |= files_in(path, root) if path.is_dir() else {name: path.read_bytes()}
 

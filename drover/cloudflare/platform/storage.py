@@ -51,7 +51,7 @@ class ObjectDatabase:
         return outcome  # type: ignore[no-any-return]
 
     def _commit(self, operations: list[Operation[Any]], report: Report) -> None:
-        """workerd flushes later, and a crash before that loses the write. So none returns sooner."""
+        """None is reported before workerd has flushed it, since a crash until then loses it."""
         outcomes = [self._transact(operation, keep=True) for operation in operations]
 
         def confirm(flush: asyncio.Future[Any]) -> None:

@@ -34,4 +34,8 @@ async function start(env) {
 let started;
 
 // On the first event, since workerd gives no randomness before one.
-export const isolate = (env) => (started ??= start(env));
+export const isolate = (env) =>
+  (started ??= start(env).catch((error) => {
+    console.error(`drover cannot start: ${error.message}`);
+    throw new Error("drover cannot start. See workerd's output.");
+  }));
