@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from drover.cloudflare.alarms import Shifts
-from drover.cloudflare.backups import Backup, back_up, restore
+from drover.cloudflare.backups import BACKUP_BYTES, Backup, back_up, restore
 from drover.cloudflare.passes import Address, Pass
 from drover.cloudflare.platform.inline import Inline
 from drover.cloudflare.settings import Settings
@@ -25,8 +25,6 @@ from drover.host.state_sockets import StateSockets
 from drover.storage.sql.database import Database
 from drover.storage.storage import Storage
 from drover_effect import Context
-
-_BACKUP_BYTES = 32 * 2**20
 
 
 async def _as_the_ingress_says(connection: HTTPConnection) -> Caller:
@@ -78,7 +76,7 @@ def _backup_routes(database: Database, address: Address) -> list[BaseRoute]:
 
     async def put_backup(request: Request, caller: Caller) -> Response:
         caller.require("admin")
-        backup = await body_of(request, Backup, _BACKUP_BYTES)
+        backup = await body_of(request, Backup, BACKUP_BYTES)
         return reply(await restore(database, address.stored_id, backup))
 
     path = "/v1/conversations/{id}/backup"

@@ -21,10 +21,10 @@ from drover.cloudflare.platform.asgi import respond, scope_of
 from drover.cloudflare.platform.interop import abort
 from drover.cloudflare.platform.storage import ObjectStorage
 from drover.cloudflare.ports import Bindings, Incarnation
+from drover.cloudflare.refusals import refuse_request, refuse_socket
 from drover.cloudflare.settings import Settings
-from drover.cloudflare.sockets import is_upgrade, turn_away, upgrade
+from drover.cloudflare.sockets import is_upgrade, upgrade
 from drover.host.application import Application
-from drover.host.replies import refuse
 from drover.storage.sql.database import Database
 from drover_effect import ConfigError, StoragePorts, conversation_name
 
@@ -60,8 +60,8 @@ class Conversation:
                 raise StoragePorts.missing(connection.scope["path"].split("/")[3])
         except Exception as error:
             if is_upgrade(connection):
-                return await turn_away(request, error)
-            return await respond(await refuse(connection, error), request)
+                return await refuse_socket(request, error)
+            return await refuse_request(connection, error)
         return await (upgrade if is_upgrade(connection) else respond)(opened.app, request)
 
     async def alarm(self, info: Any = None) -> None:

@@ -7,15 +7,19 @@ from starlette.applications import Starlette
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive
 
 from drover.api.errors import ApiError
+from drover.cloudflare.backups import BACKUP_BYTES
 from drover.cloudflare.openapi import served_document
 from drover.cloudflare.passes import HEADER, Address, Pass
 from drover.cloudflare.platform.asgi import respond, scope_of
+from drover.cloudflare.platform.bodies import Chunks
 from drover.cloudflare.platform.interop import JsError, js, settled, to_js
-from drover.cloudflare.sockets import is_upgrade, turn_away
+from drover.cloudflare.refusals import refuse_request, refuse_socket
+from drover.cloudflare.sockets import is_upgrade
 from drover.host.access import Access, Caller
-from drover.host.replies import refuse
+from drover.host.replies import bytes_of
 from drover.host.routes import EXCEPTION_HANDLERS, id_in
 from drover.host.service import tenant_for
 from drover.host.state_sockets import with_bearer
@@ -27,47 +31,56 @@ _CREDENTIALS = ("authorization", "cookie", "origin")  # The ingress has judged t
 
 
 class Ingress:
-    """It keeps nothing between requests. A caller who is refused wakes no object."""
+    """It keeps nothing between requests. One that it refuses wakes no object."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, max_body_bytes: int) -> None:
         self._access = access
-        self._open = Starlette(routes=_OPEN_ROUTES, exception_handlers=EXCEPTION_HANDLERS)
+        self._max_body_bytes = max_body_bytes
+        routes = [Route("/livez", _livez), Route("/readyz", _readyz)]
+        routes.append(Route("/openapi.json", _openapi))
+        self._for_anyone = Starlette(routes=routes, exception_handlers=EXCEPTION_HANDLERS)
 
     async def fetch(self, request: Any, env: Any) -> Any:
-        connection = HTTPConnection(scope_of(request))
-        if not connection.scope["path"].startswith("/v1/"):
-            return await respond(self._open, request)
+        scope = scope_of(request)
+        if not scope["path"].startswith("/v1/"):
+            return await respond(self._for_anyone, request)
+        asked = Request(scope, _receiver_of(request))
         try:
-            if not is_upgrade(connection):
-                return await _forward(
-                    request, env, connection, await self._access.caller(connection)
-                )
-            self._access.require_known_origin(connection)
+            if is_upgrade(asked):
+                return await self._pass_socket(request, env, asked)
+            return await self._pass_request(request, env, asked)
         except Exception as error:
-            return await respond(await refuse(connection, error), request)
+            return await refuse_request(asked, error)
+
+    async def _pass_request(self, request: Any, env: Any, asked: Request) -> Any:
+        """The body is read here, so that a slow sender keeps no object awake."""
+        caller = await self._access.caller(asked)
+        home, address = _destination(asked, caller)
+        is_restore = caller.has("admin") and asked.scope["path"].endswith("/backup")
+        body = await bytes_of(asked, BACKUP_BYTES if is_restore else self._max_body_bytes)
+        return await _forward(request, env, home, Pass(caller, address), body)
+
+    async def _pass_socket(self, request: Any, env: Any, asked: Request) -> Any:
+        self._access.require_known_origin(asked)
         try:
-            caller = await self._access.caller(with_bearer(connection))
-            return await _forward(request, env, connection, caller)
+            caller = await self._access.caller(with_bearer(asked))
+            home, address = _destination(asked, caller)
+            return await _forward(request, env, home, Pass(caller, address), b"")
         except Exception as error:
-            return await turn_away(request, error)
+            return await refuse_socket(request, error)
 
 
-async def _forward(request: Any, env: Any, connection: HTTPConnection, caller: Caller) -> Any:
-    """The bodies pass between the client and the object without entering Python here."""
-    home, address = _destination(connection, caller)
-    headers = js.Headers.new(request.headers)
-    for name in _CREDENTIALS:
-        headers.delete(name)
-    headers.set(HEADER, Pass(caller, address).encoded())
-    stub = env.CONVERSATIONS.get(env.CONVERSATIONS.idFromName(home))
-    try:
-        return await settled(stub.fetch(js.Request.new(request, to_js({"headers": headers}))))
-    except JsError as error:
-        log.warning("The object %s did not answer: %s", home, error)
-        raise ApiError(
-            "UnavailableError",
-            "The conversation's object did not answer, and may have acted. Try again.",
-        ) from None
+def _receiver_of(request: Any) -> Receive:
+    chunks = Chunks(request)
+
+    async def receive() -> dict[str, Any]:
+        try:
+            chunk = await chunks.next()
+        except JsError:
+            return {"type": "http.disconnect"}
+        return {"type": "http.request", "body": chunk or b"", "more_body": chunk is not None}
+
+    return receive
 
 
 def _destination(connection: HTTPConnection, caller: Caller) -> tuple[str, Address | None]:
@@ -91,6 +104,25 @@ def _destination(connection: HTTPConnection, caller: Caller) -> tuple[str, Addre
     return home_of_conversation(address.stored_id), address
 
 
+async def _forward(request: Any, env: Any, home: str, given: Pass, body: bytes) -> Any:
+    """The answer, a stream or a socket too, goes to the client without entering Python again."""
+    headers = js.Headers.new(request.headers)
+    for name in _CREDENTIALS:
+        headers.delete(name)
+    headers.set(HEADER, given.encoded())
+    content = None if request.method in ("GET", "HEAD") else body
+    options = {"method": request.method, "headers": headers, "body": content, "redirect": "manual"}
+    stub = env.CONVERSATIONS.get(env.CONVERSATIONS.idFromName(home))
+    try:
+        return await settled(stub.fetch(request.url, to_js(options)))
+    except JsError as error:
+        log.warning("The object %s did not answer: %s", home, error)
+        raise ApiError(
+            "UnavailableError",
+            "The conversation's object did not answer, and may have acted. Try again.",
+        ) from None
+
+
 async def _livez(_: Request) -> Response:
     return JSONResponse({"live": True})
 
@@ -102,10 +134,3 @@ async def _readyz(_: Request) -> Response:
 
 async def _openapi(_: Request) -> Response:
     return JSONResponse(served_document())
-
-
-_OPEN_ROUTES = [
-    Route("/livez", _livez),
-    Route("/readyz", _readyz),
-    Route("/openapi.json", _openapi),
-]

@@ -25,11 +25,10 @@ class Program:
             stack_of(self._bindings)
         if not callable(given.run_options):
             require_run_options(given.run_options or {})
-        self._ingress = Ingress(
-            Access(
-                settings.api_token, given.authenticate, origins=settings.origins, blocking=Inline()
-            )
+        access = Access(
+            settings.api_token, given.authenticate, origins=settings.origins, blocking=Inline()
         )
+        self._ingress = Ingress(access, settings.max_body_bytes)
 
     async def fetch(self, request: Any, env: Any, ctx: Any) -> Any:
         return await self._ingress.fetch(request, env)

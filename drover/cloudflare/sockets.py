@@ -6,12 +6,10 @@ import logging
 from typing import Any
 
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocket
+from starlette.types import ASGIApp, Message
 
 from drover.cloudflare.platform.asgi import scope_of
 from drover.cloudflare.platform.interop import callback, from_js, js, to_js
-from drover.host.state_sockets import accept, closing_for
 
 log = logging.getLogger("drover.host")
 
@@ -32,17 +30,6 @@ async def upgrade(app: ASGIApp, request: Any) -> Any:
     _serving.add(task)
     task.add_done_callback(_serving.discard)
     return await socket.handshake
-
-
-async def turn_away(request: Any, error: Exception) -> Any:
-    """With a close code, as a host does: a browser cannot see why a handshake failed."""
-
-    async def close(scope: Scope, receive: Receive, send: Send) -> None:
-        socket = WebSocket(scope, receive, send)
-        await accept(socket)
-        await socket.close(*closing_for(error))
-
-    return await upgrade(close, request)
 
 
 class _Socket:

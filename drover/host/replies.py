@@ -46,8 +46,7 @@ _HEADERS = {
 _adapter = functools.cache(TypeAdapter)
 
 
-async def body_of(request: Request, shape: type[T], limit: int) -> T:
-    """An empty body is an empty object."""
+async def bytes_of(request: Request, limit: int) -> bytes:
     too_large = ApiError("TooLargeError", f"A request's body has at most {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -56,6 +55,12 @@ async def body_of(request: Request, shape: type[T], limit: int) -> T:
         data += chunk
         if len(data) > limit:
             raise too_large
+    return bytes(data)
+
+
+async def body_of(request: Request, shape: type[T], limit: int) -> T:
+    """An empty body is an empty object."""
+    data = await bytes_of(request, limit)
     try:
         text = well_formed_json(data.decode("utf-8-sig")) or "{}"
         body: T = validated(_adapter(shape).validate_json, text)  # type: ignore[arg-type]

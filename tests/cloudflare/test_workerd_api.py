@@ -213,7 +213,9 @@ def test_the_real_agent_client_reads_and_writes_the_state(talk, npm_install):  #
             assert [next(hears), next(hears)] == [["server", {"count": 0}], ["ready", {"count": 0}]]
             print('{"count": 1}', file=node.stdin, flush=True)
             assert next(hears) == ["client", {"count": 1}]
-            until(lambda: talk.notes("stored").count(["stored", "swap"]) == 2)
+            with socket_to(talk, "acme.reader.operator") as reader:
+                while heard(reader) != {"count": 1}:
+                    pass
             talk.submit("add 10")
             assert next(hears) == ["server", {"count": 11}]
         finally:

@@ -75,6 +75,7 @@ registry = {
     "claude": AgentSpec(id="claude", model="anthropic:claude-sonnet-4-6"),
 }
 state = State(Counter, initial=Counter(count=0))
+services = {Till: Till("shared")}
 
 
 def authenticate(connection):

@@ -77,10 +77,9 @@ class _SlowToConfirm:
     """The object's storage. A call's start is written, and its confirmation is held up."""
 
     def __init__(self, faults):
-        self._faults = faults
-
-    def __getattr__(self, name):
-        return getattr(self._faults.state.storage, name)
+        storage = faults.state.storage
+        self._faults, self.sql = faults, storage.sql
+        self.transactionSync = storage.transactionSync.bind(storage)
 
     async def sync(self):
         faults = self._faults
