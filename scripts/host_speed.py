@@ -25,9 +25,12 @@ from drover_effect import submission_of
 
 TOKEN = "a-token-for-the-benchmark"
 AT_ONCE = 100
+CALLS_WAIT = "CALLS_WAIT" in os.environ  # For the cost of runs that only hold their claims.
 
 
 async def look(step: int):
+    if CALLS_WAIT:
+        await asyncio.Event().wait()
     return "x" * 200
 
 

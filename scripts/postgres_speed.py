@@ -28,9 +28,10 @@ TURNS_IN_A_RUN = 3
 
 COUNTS = """SELECT sum(calls)::float, pg_snapshot_xmax(pg_current_snapshot())::text::float,
     (pg_current_wal_lsn() - '0/0')::float / 1024 FROM pg_stat_statements"""
+ANY_RUN = "SELECT 1 FROM drover.runs WHERE parent_run_id IS NULL AND status = ANY(%s) LIMIT 1"
 SIZE = """SELECT sum(pg_total_relation_size(oid))::float / 1024 FROM pg_class
     WHERE relnamespace = 'drover'::regnamespace AND relkind = 'r'"""
-PER_TURN = ["Statements", "Commits", "WAL, KiB", "Database CPU, ms", "Worker CPU, ms"]
+COSTS = ["Statements", "Commits", "WAL, KiB", "Database CPU, ms", "Worker CPU, ms"]
 
 
 def cpu_ms(*pids):
@@ -52,33 +53,55 @@ async def admit(ledger, runs, at_once):
     await asyncio.gather(*(lane(range(first, runs, at_once)) for first in range(at_once)))
 
 
-async def measure(cluster, url, workers, at_once, runs):
-    """Gives turns/s, and then each of `PER_TURN`."""
+@contextlib.asynccontextmanager
+async def deployment(cluster, url, workers, **env):
+    """Gives a ledger, a connection that is not counted, and a function that reads `COSTS`."""
 
-    def counters():
+    def costs():
         return *observer.execute(COUNTS).fetchone(), cpu_ms(cluster.process.pid), cpu_ms(*pids)
 
-    def has_any(*statuses):
-        statement = """SELECT 1 FROM drover.runs
-            WHERE parent_run_id IS NULL AND status = ANY(%s) LIMIT 1"""
-        return observer.execute(statement, [list(statuses)]).fetchone()
-
-    turns, env = runs * TURNS_IN_A_RUN, {"DROVER_WORKERS": str(at_once)}
     async with contextlib.AsyncExitStack() as stack:
         observer = stack.enter_context(psycopg.connect(url, autocommit=True))
         observer.execute("CREATE EXTENSION pg_stat_statements; SET pg_stat_statements.track = none")
-        ledger = stack.enter_context(PostgresStorage(url)).ports.ledger
+        observer.execute("SELECT pg_stat_statements_reset()")
         pids = [(await stack.enter_async_context(host(url, **env)))[1] for _ in range(workers)]
+        yield stack.enter_context(PostgresStorage(url)).ports.ledger, observer, costs
+
+
+async def working(cluster, url, workers, at_once, runs):
+    """Gives turns/s, and then the costs of a turn."""
+    turns, env = runs * TURNS_IN_A_RUN, {"DROVER_WORKERS": str(at_once)}
+    async with deployment(cluster, url, workers, **env) as (ledger, observer, costs):
         await ledger.set_safety_stop("Filling the queue")
-        before = counters()
+        before = costs()
         await admit(ledger, runs, at_once)
         await ledger.set_safety_stop(None)
         began = time.perf_counter()
-        while has_any("queued", "running"):
-            await asyncio.sleep(0.05)
-        rate, after = turns / (time.perf_counter() - began), counters()
-        assert not has_any("error", "paused")
-    return rate, *((end - start) / turns for start, end in zip(before, after, strict=True))
+        await until_none(observer, "queued", "running")
+        rate, after = turns / (time.perf_counter() - began), costs()
+        assert not observer.execute(ANY_RUN, [["error", "paused"]]).fetchone()
+    return rate, *per(turns, before, after)
+
+
+async def waiting(cluster, seconds):
+    """Gives the costs of a second in which one worker has 100 runs that wait."""
+    url = cluster.new_database()
+    async with deployment(cluster, url, 1, CALLS_WAIT="yes") as (ledger, observer, costs):
+        await admit(ledger, 100, 100)
+        await until_none(observer, "queued")
+        await asyncio.sleep(1)  # For their first turns.
+        before = costs()
+        await asyncio.sleep(seconds)
+        return per(seconds, before, costs())
+
+
+async def until_none(observer, *statuses):
+    while observer.execute(ANY_RUN, [list(statuses)]).fetchone():
+        await asyncio.sleep(0.05)
+
+
+def per(units, before, after):
+    return [(end - start) / units for start, end in zip(before, after, strict=True)]
 
 
 def time_upkeep(cluster, url):
@@ -110,13 +133,15 @@ def print_row(*cells):
 
 async def main(cluster, runs, repeats):
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Costs are for one turn.\n")
-    print_head("Workers", "Runs at once in each", "Turns/s", *PER_TURN)
+    print_head("Workers", "Runs at once in each", "Turns/s", *COSTS)
     # With one run at a time, no write shares its transaction: the dearest that a turn can be.
     for shape in (1, 1, runs // 10), (1, 100, runs), (2, 100, runs), (4, 100, runs):
         urls = [cluster.new_database() for _ in range(repeats)]
-        rounds = [await measure(cluster, url, *shape) for url in urls]
+        rounds = [await working(cluster, url, *shape) for url in urls]
         rate, *costs = map(statistics.median, zip(*rounds, strict=True))
         print_row(*shape[:2], f"{rate:,.0f}", *(f"{cost:.2f}" for cost in costs))
+    costs = await waiting(cluster, seconds=2 * repeats)
+    print_row(1, "100 that wait; costs for a second", 0, *(f"{cost:.2f}" for cost in costs))
     [(size,)] = query(urls[0], SIZE)
     print(
         f"\nSeconds, for {runs:,} runs that take {size / runs / TURNS_IN_A_RUN:.1f} KiB a turn.\n"
@@ -128,7 +153,7 @@ async def main(cluster, runs, repeats):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1500)
     parser.add_argument("--repeats", type=int, default=3)
     with Cluster(shared_preload_libraries="pg_stat_statements") as cluster:
         asyncio.run(main(cluster, **vars(parser.parse_args())))
