@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import json
 import os
+import sys
 from collections import defaultdict
 
 import anyio
@@ -47,6 +49,23 @@ async def crash(here):
         await abort(here.ctx, "On purpose.")
     finally:
         _raise("unwound")
+
+
+async def kill_interpreter(here):
+    os.abort()
+
+
+async def stray_exit(here):
+    asyncio.get_running_loop().call_soon(sys.exit)
+    await asyncio.sleep(0.01)
+    return "went on"
+
+
+async def deep_json(here):
+    try:
+        json.loads("[" * 1_000_000)
+    except RecursionError:
+        return "refused"
 
 
 async def loops(here):

@@ -94,6 +94,24 @@ def test_ended_requests_and_incarnations_leave_no_loop_open(server):
     assert ask(server, "/victim/loops") <= before
 
 
+def test_a_crash_of_the_interpreter_ends_every_context_and_a_new_one_starts(server):
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(server.http.get, "/bystander/wait_for?flag=never")
+        ask(server, "/victim/wait_for", flag="waiting for never")
+        assert server.http.get("/victim/kill_interpreter").status_code == 500
+        assert waiting.result().status_code == 500
+        assert "TimeoutError" not in waiting.result().text
+    assert [ask(server, f"/{name}/spin") for name in ("victim", "bystander", "sleeper")] == [4] * 3
+
+
+def test_a_stray_exit_does_not_stall_the_loop(server):
+    assert ask(server, "/a/stray_exit") == "went on"
+
+
+def test_deep_json_is_an_ordinary_error(server):
+    assert ask(server, "/a/deep_json") == "refused"
+
+
 def test_a_run_with_a_sync_tool_and_a_skill_needs_no_thread(server):
     assert ask(server, "/a/use_skill") == ["Done.", "3"]
 

@@ -46,7 +46,9 @@ class ContextLoop(asyncio.BaseEventLoop):
         sys.set_asyncgen_hooks(self._asyncgen_firstiter_hook, self._asyncgen_finalizer_hook)
         try:
             for _ in range(_PASSES_PER_STEP):
-                self._run_once()
+                # A stray task's exit must not stall every other task.
+                with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                    self._run_once()
                 if not self._ready:
                     break
         finally:

@@ -3,19 +3,30 @@ const ROLL_BACK = new Error("Rolled back.");
 // Steps one Python event loop, on the timers and promises of the context that made it.
 // It also does for that loop the little that Python cannot.
 export class Pump {
+  static #open = new Set();
   #context;
   #resume = () => {};
   #abort;
 
+  static abandonAll() {
+    for (const pump of Pump.#open) {
+      pump.#context = undefined;
+      pump.wake();
+    }
+    Pump.#open.clear();
+  }
+
   // `open` makes the Python side, given this pump.
   constructor(open) {
     this.#context = open(this);
+    Pump.#open.add(this);
   }
 
   call(name, ...args) {
     return new Promise((resolve, reject) => this.#context.handle(name, resolve, reject, ...args));
   }
 
+  // Until the context is over. Rejects if the interpreter is lost first.
   async run() {
     while (this.#context) {
       const seconds = this.#context.step();
@@ -28,6 +39,7 @@ export class Pump {
       });
       if (timer !== undefined) clearTimeout(timer);
     }
+    throw new Error("Python has crashed.");
   }
 
   // Safe from any context: workerd carries a promise on in the one that made it.
@@ -64,6 +76,7 @@ export class Pump {
   close() {
     const context = this.#context;
     this.#context = undefined;
+    Pump.#open.delete(this);
     context?.close();
     context?.destroy();
   }

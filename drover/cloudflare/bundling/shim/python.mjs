@@ -1,6 +1,7 @@
 // Starts Python. Pyodide expects to download its standard library, which is in the bundle.
 import "./precompiled.mjs";
 import { archives, program, stdlib, target } from "./contents.mjs";
+import { Pump } from "./pump.mjs";
 import createPyodideModule from "./pyodide.asm.mjs";
 import { loadPyodide } from "./pyodide.mjs";
 
@@ -26,12 +27,20 @@ async function load() {
 
 async function start(env) {
   const pyodide = await load();
+  pyodide._api.on_fatal = startAfresh;
   for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir: "/app" });
   pyodide.runPython("import os, sys; os.chdir('/app'); sys.path[0] = '/app'");
   return pyodide.pyimport("drover.cloudflare.platform.entry").Isolate(target, program, env);
 }
 
 let started;
+
+// An overflow of the native stack, say, leaves the interpreter unusable. That counts as a crash of
+// every context, and the next event gets a new interpreter.
+function startAfresh() {
+  started = undefined;
+  Pump.abandonAll();
+}
 
 // On the first event, since workerd gives no randomness before one.
 export const isolate = (env) =>

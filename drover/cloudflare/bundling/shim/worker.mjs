@@ -8,8 +8,9 @@ export default {
     const python = await isolate(env);
     const pump = new Pump((pump) => python.request(pump));
     const response = pump.call("fetch", request, env, ctx);
-    ctx.waitUntil(pump.run());
-    return response;
+    const running = pump.run();
+    ctx.waitUntil(running);
+    return Promise.race([response, running.then(() => response)]);
   },
 };
 
@@ -21,6 +22,11 @@ const watcher = new FinalizationRegistry((incarnation) => collected.push(incarna
 function bury(id, pump) {
   if (incarnations.get(id) === pump) incarnations.delete(id);
   pump?.close();
+}
+
+// Apart from the class, so that the closure does not keep the object from being collected.
+function abortOnFailure(ctx, running) {
+  running.catch(() => ctx.abort("Python has crashed."));
 }
 
 export class Conversation extends DurableObject {
@@ -38,7 +44,7 @@ export class Conversation extends DurableObject {
     const pump = new Pump((pump) => python.incarnation(pump, this.ctx, this.env));
     incarnations.set(id, pump);
     watcher.register(this, [id, pump]);
-    pump.run();
+    abortOnFailure(this.ctx, pump.run());
     return pump;
   }
 
