@@ -16,6 +16,7 @@ nav:
   - Host and client: host.md
   - State: state.md
   - Deployment: deployment.md
+  - Cloudflare: cloudflare.md
   - Typed input and output: types.md
   - Services and layers: services.md
   - Models: models.md
@@ -31,6 +32,7 @@ nav:
   - Speed: speed.md
   - Backup and restore on SQLite: runbook-sqlite.md
   - Backup and restore on PostgreSQL: runbook-postgres.md
+  - Backup and restore on workerd: runbook-cloudflare.md
   - Stored format: format.md
   - Architecture: architecture.md
   - Reference: reference.md

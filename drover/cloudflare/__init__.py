@@ -3,6 +3,7 @@
 `drover bundle` puts the two together. These are the names that an agents' module may need.
 """
 
+from drover.cloudflare.platform.fetch import FetchTransport
 from drover.cloudflare.ports import Alarm, Bindings, Clock, Fetch, Incarnation, Observer
 
-__all__ = ["Alarm", "Bindings", "Clock", "Fetch", "Incarnation", "Observer"]
+__all__ = ["Alarm", "Bindings", "Clock", "Fetch", "FetchTransport", "Incarnation", "Observer"]

@@ -11,7 +11,7 @@ TESTS = Path(__file__).parents[1]
 PAGE = (TESTS.parent / "docs" / "deployment.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("requirement", [f"DEPLOY-00{n}" for n in range(1, 10)])
+@pytest.mark.parametrize("requirement", [f"DEPLOY-{n:03}" for n in range(1, 11)])
 def test_each_requirement_names_a_test_that_exists(requirement):
     [(file, name)] = re.findall(rf"^\| {requirement} \|.*`(\S+)::(\w+)` \|$", PAGE, re.M)
     assert f"def {name}(" in (TESTS / file).read_text("utf-8")
