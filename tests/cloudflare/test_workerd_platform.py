@@ -12,7 +12,7 @@ import httpx
 import pytest
 from probes import ask
 
-HERE = Path(__file__).parent
+TARGET = f"{Path(__file__).parent}/platform_probes.py:PROBES"
 hung_up = threading.Event()
 
 
@@ -59,8 +59,7 @@ def upstream():
 
 @pytest.fixture(scope="module")
 def server(workerd):
-    target = f"{HERE}/platform_probes.py:PROBES"
-    return workerd(target, program="probes:Program", env={"SECRET": "hunter2-in-env"})
+    return workerd(TARGET, program="probes:Program", env={"SECRET": "hunter2-in-env"})
 
 
 def test_a_variable_comes_from_the_environment_and_is_not_in_the_bundle(server):
@@ -94,14 +93,17 @@ def test_ended_requests_and_incarnations_leave_no_loop_open(server):
     assert ask(server, "/victim/loops") <= before
 
 
-def test_a_crash_of_the_interpreter_ends_every_context_and_a_new_one_starts(server):
+def test_a_crash_of_the_interpreter_ends_every_context_and_a_new_one_starts(workerd):
+    server = workerd(TARGET, program="probes:Program")
+    ask(server, "/idle/spin")
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(server.http.get, "/bystander/wait_for?flag=never")
         ask(server, "/victim/wait_for", flag="waiting for never")
         assert server.http.get("/victim/kill_interpreter").status_code == 500
         assert waiting.result().status_code == 500
         assert "TimeoutError" not in waiting.result().text
-    assert [ask(server, f"/{name}/spin") for name in ("victim", "bystander", "sleeper")] == [4] * 3
+    server.http.get("/idle/spin")  # An object that was idle is ended by its next event.
+    assert [ask(server, f"/{name}/spin") for name in ("victim", "bystander", "idle")] == [4] * 3
 
 
 def test_a_stray_exit_does_not_stall_the_loop(server):

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import json.scanner
 import logging
 import os
 import pkgutil
@@ -70,6 +71,7 @@ class Isolate:
         asyncio._set_running_loop(None)  # Pyodide's own loop belongs to no context.
         os.environ.update({k: v for k, v in js.Object.entries(env) if isinstance(v, str)})
         logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
+        _guard_json()
         module = importlib.import_module(target.partition(":")[0])
         self._program = pkgutil.resolve_name(program)(module, pkgutil.resolve_name(target))
 
@@ -78,3 +80,12 @@ class Isolate:
 
     def incarnation(self, pump: Any, ctx: Any, env: Any) -> Context:
         return Context(pump, lambda: self._program.incarnate(ctx, env), lasts=True)
+
+
+def _guard_json() -> None:
+    """Deep nesting takes `json`'s C parser past V8's stack, which ends the interpreter.
+
+    Its Python parser raises `RecursionError`, and tools hand it text from anywhere.
+    """
+    vars(json.scanner)["make_scanner"] = vars(json.scanner)["py_make_scanner"]
+    vars(json)["_default_decoder"] = json.JSONDecoder()
