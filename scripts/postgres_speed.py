@@ -153,7 +153,7 @@ async def main(cluster, runs, repeats):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=1500)
+    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
     with Cluster(shared_preload_libraries="pg_stat_statements") as cluster:
         asyncio.run(main(cluster, **vars(parser.parse_args())))

@@ -149,6 +149,10 @@ class PostgresTrial(Trial):
         [(before,)] = await self.query(count)
         enough = f"{count} HAVING count(*) >= {before + self.options.between}"
         await until(lambda: self.query(enough), "more work had settled")
+        await self.check_writers()
+
+    async def check_writers(self):
+        assert not (shared := await self.query(SHARED_EPOCHS)), f"A stale worker wrote: {shared}"
 
     async def is_at_rest(self):
         """Until then, a woken worker's tool could act after an operator has looked."""
@@ -170,7 +174,7 @@ class PostgresTrial(Trial):
             assert all(worker.process.returncode is None for worker in self.workers)
         finally:
             await self.close()
-        assert not (shared := await self.query(SHARED_EPOCHS)), f"A stale worker wrote: {shared}"
+        await self.check_writers()
         with PostgresStorage(self.db) as storage:
             assert not (problems := (await asyncio.to_thread(storage.verify)).problems), problems
         print(f"{self.submitted} submissions each settled once, in order.")
