@@ -93,6 +93,19 @@ def test_secrets_are_never_shown(toml):
         assert refusal.value.__context__ is None
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"db": "runs.db", "lease_seconds": 5}, "A lease can be set for PostgreSQL"),
+        ({"db": "runs.db", "db_schema": "shop"}, "A schema can be set for PostgreSQL"),
+        ({"db": "host=db password=hunter2"}, "or a postgresql:// URL"),
+    ],
+)
+def test_what_was_meant_for_postgresql_does_not_make_a_sqlite_file(settings, cause):
+    with pytest.raises(ConfigError, match=cause):
+        Host({}, settings=HostSettings(api_token=TOKEN, **settings))
+
+
 def test_a_token_from_a_file_loses_its_newline():
     assert HostSettings(api_token="token\n").api_token.get_secret_value() == "token"
 
