@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import logging
 import os
 import sys
 from collections import defaultdict
@@ -48,6 +49,7 @@ async def crash(here):
     try:
         await abort(here.ctx, "On purpose.")
     finally:
+        logging.error("Last words")
         _raise("unwound")
 
 

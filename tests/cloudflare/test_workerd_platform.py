@@ -84,6 +84,7 @@ def test_an_abort_spares_other_objects_and_its_tasks_are_unwound(server):
         assert server.http.get("/victim/crash").status_code == 500
         assert ask(server, "/victim/spin") == 4
         assert bystander.result() == 1
+    assert "Last words" not in server.log()
 
 
 def test_ended_requests_and_incarnations_leave_no_loop_open(server):

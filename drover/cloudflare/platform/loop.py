@@ -6,6 +6,7 @@ has a loop of its own, which the shim steps from within that context.
 
 import asyncio
 import contextlib
+import logging
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -65,7 +66,12 @@ class ContextLoop(asyncio.BaseEventLoop):
         self.is_dead = True
         for task in asyncio.all_tasks(self):
             task.cancel()
-        self.step()
+        level = logging.root.manager.disable
+        logging.disable()  # Its runs would report failure, though they go on in its successor.
+        try:
+            self.step()
+        finally:
+            logging.disable(level)
         self.close()
 
     def close(self) -> None:

@@ -55,7 +55,7 @@ class ObjectDatabase:
         outcomes = [self._transact(operation, keep=True) for operation in operations]
 
         def confirm(flush: asyncio.Future[Any]) -> None:
-            failure = flush.exception()
+            failure = asyncio.CancelledError() if flush.cancelled() else flush.exception()
             report([_translated(failure)] * len(outcomes) if failure else outcomes)
 
         flush = self._outcome_of(self._storage.sync)
