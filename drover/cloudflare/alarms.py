@@ -92,10 +92,7 @@ class Shifts:
 
     async def _finish(self, again_in: float) -> None:
         self._has_news = False
-        is_owed = await self._has_work()
-        if self._changes_open or self._has_news:
-            await self._alarm.set(self._clock.now() + (again_in if self._is_stopped else 0))
-        elif is_owed:
+        if await self._has_work() or self._changes_open or self._has_news:
             await self._alarm.set(self._clock.now() + again_in)
         else:
             await self._alarm.clear()

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from drover.api.errors import ApiError
 from drover.cloudflare.alarms import Shifts
 from drover.cloudflare.backups import BACKUP_BYTES, Backup, back_up, restore
 from drover.cloudflare.passes import Address, Pass
@@ -72,7 +73,12 @@ def _under_an_alarm(app: ASGIApp, shifts: Shifts) -> ASGIApp:
 def _backup_routes(database: Database, address: Address) -> list[BaseRoute]:
     async def get_backup(_: Request, caller: Caller) -> Response:
         caller.require("admin")
-        return reply(await back_up(database, address.stored_id))
+        answer = reply(await back_up(database, address.stored_id))
+        if len(answer.body) > BACKUP_BYTES:  # It could not be put back.
+            raise ApiError(
+                "TooLargeError", f"A backup has at most {BACKUP_BYTES:,} bytes. Copy the folder."
+            )
+        return answer
 
     async def put_backup(request: Request, caller: Caller) -> Response:
         caller.require("admin")

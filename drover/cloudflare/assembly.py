@@ -11,6 +11,7 @@ from drover.cloudflare.adapters import ConsoleObserver, ObjectAlarm, WorkerClock
 from drover.cloudflare.alarms import Shifts
 from drover.cloudflare.platform.fetch import FetchTransport
 from drover.cloudflare.platform.inline import Inline
+from drover.cloudflare.platform.loop import this_loop
 from drover.cloudflare.platform.storage import ObjectDatabase
 from drover.cloudflare.ports import Alarm, Bindings, Clock, Fetch, Incarnation, Observer
 from drover.cloudflare.settings import Settings
@@ -103,6 +104,8 @@ def _worker(
     observer: Observer,
 ) -> Worker:
     def observe(result: RunResult[Any]) -> None:
+        if this_loop().is_dead:  # Its tasks are being cleared away. The run goes on elsewhere.
+            return
         try:
             observer.attempt_ended(result)
         except Exception:

@@ -14,7 +14,7 @@ from drover.storage.sql.schema import tables
 from drover.storage.sql.upkeep import verify
 from drover_effect import FORMAT_VERSION, ConfigError, NotFoundError
 
-BACKUP_BYTES = 32 * 2**20
+BACKUP_BYTES = 256 * 2**20
 
 _TABLES = re.findall(r"CREATE TABLE (\w+)", " ".join(tables(key="", number="", blob="")))
 

@@ -15,7 +15,7 @@ _ADDED = [
         "back_up_conversation",
         "Copy all that a conversation's object stores. Needs the admin role.",
         {200: _OBJECT},
-        ("NotFoundError",),
+        ("NotFoundError", "TooLargeError"),
         (TENANT,),
     ),
     Operation(

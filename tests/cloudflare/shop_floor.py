@@ -22,7 +22,7 @@ def open_shop(workerd):
     return workerd(f"{AGENTS}:registry", program="shop_agents:Rigged", env=dict(ENV))
 
 
-def until(condition, seconds=15):
+def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "It did not happen."

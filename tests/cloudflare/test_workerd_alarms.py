@@ -1,7 +1,9 @@
 """Accepted work settles once, by alarm alone, whatever happens to its object."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from shop_floor import Talk, open_shop, until
 
@@ -21,21 +23,26 @@ def verdict_on(call, talk):
     return {"verdict": "rerun"}
 
 
+def step(talk):
+    """What an operator who tells the truth does next. Gives the run once it has settled."""
+    if ["stored", "admit"] not in talk.notes("stored"):
+        talk.offer(SCRIPT)
+        return None
+    talk.until_idle()  # Nothing is sent to an object that has work.
+    listed = talk.ask("GET", "runs", params={"conversation_id": talk.name}).raise_for_status()
+    [run] = listed.json()["runs"]
+    if run["status"] != "paused":
+        return run
+    pending = talk.ask("GET", f"runs/{run['run_id']}").raise_for_status().json()["pending"]
+    talk.resume(run["run_id"], decisions={c["call_id"]: verdict_on(c, talk) for c in pending})
+    return None
+
+
 def see_through(talk):
-    """An operator who tells the truth, and sends nothing to an object that has work."""
-    while talk.offer(SCRIPT).status_code != 202 and ["stored", "admit"] not in talk.notes("stored"):
-        pass
-    while True:
-        talk.until_idle()
-        if not (
-            listed := talk.ask("GET", "runs", params={"conversation_id": talk.name})
-        ).is_success:
-            continue  # The fault came after the alarm was cleared.
-        [run] = listed.json()["runs"]
-        if run["status"] != "paused":
-            break
-        pending = talk.run(run["run_id"])["pending"]
-        talk.resume(run["run_id"], decisions={c["call_id"]: verdict_on(c, talk) for c in pending})
+    for _ in range(10):
+        with contextlib.suppress(httpx.HTTPError):  # An abort can cut off any answer.
+            if run := step(talk):
+                break
     assert (run["status"], talk.endings()) == ("success", ["success"]), talk.name
     assert sorted(talk.effects()) == ["a", "b", "c", "d"], talk.name
     return talk
@@ -51,7 +58,6 @@ def test_an_abort_at_every_fault_point_converges_by_alarm_alone(server):
     missed = [talk.name for talk in talks if not talk.notes("fault")]
     assert all(",set-" in name or ",clear-" in name for name in missed), missed
     assert len(missed) < 8 < len(points)
-    print(f"{len(points)} points")
 
 
 def test_a_tool_starts_only_once_its_start_is_confirmed(server):

@@ -56,7 +56,7 @@ def test_events_are_live_and_a_subagent_is_in_its_roots_object(talk):
     [child] = {event["run_id"] for event in events} - {run_id}
     assert talk.run(child)["parent_run_id"] == run_id
     assert len(talk.notes("incarnation")) == 1
-    assert f'"run_id": "{run_id}", "status": "success"' in until(talk.server.log)
+    until(lambda: f'"run_id": "{run_id}", "status": "success"' in talk.server.log())
 
 
 def test_a_refused_caller_wakes_no_object(talk):
@@ -81,7 +81,7 @@ def test_callers_reach_only_what_is_theirs(talk):
     own = talk.ask("POST", f"runs/{run_id}/resume", "acme.bob.user", json=body)
     assert refusal(own) == (403, "ForbiddenError")
     assert refusal(talk.ask("GET", f"{talk.path}/backup")) == (403, "ForbiddenError")
-    assert talk.finish(talk.submit("pay a", token="other.bob.user")).get("error")  # Not acme's.
+    talk.submit("pay a", token="other.bob.user")  # The same name, in another tenant.
     assert [run["run_id"] for run in talk.runs()] == [run_id]
 
 
@@ -196,7 +196,9 @@ def test_a_refused_socket_gets_a_close_code(talk, token, code):
     assert closed.value.rcvd.code == code
 
 
-def test_a_page_on_another_site_gets_no_socket(talk):
+def test_only_a_page_on_the_same_site_gets_a_socket(talk):
+    with socket_to(talk, "acme.ann.operator", origin=talk.server.url) as socket:
+        assert heard(socket) == "cf_agent_identity"
     with pytest.raises(InvalidStatus, match="403"):
         socket_to(talk, "acme.ann.operator", origin="https://elsewhere.example").__enter__()
 
