@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import httpx
@@ -43,8 +43,7 @@ async def assembled(
             Layer.value(Context, with_state(services | bound, application.state)),
             Layer.value(Live, Live()),
             Layer.value(Clock, WorkerClock()),
-            *map(Layer.of, (_database, _storage, _alarm, _fetch, _client, _observer)),
-            *map(Layer.of, (_worker, _shifts)),
+            *map(Layer.of, _FACTORIES),
             *_values(bound),
         )
         async with stack.open() as built:
@@ -67,7 +66,7 @@ def stack_of(bound: object) -> Stack[Any]:
 
 
 def _values(services: Mapping[Any, object] | Context) -> list[Layer[Any, Any]]:
-    return [Layer.value(key, value) for key, value in services.items()]  # type: ignore[arg-type]
+    return [Layer.value(key, value) for key, value in services.items()]
 
 
 def _database(incarnation: Incarnation, clock: Clock) -> Database:
@@ -126,3 +125,15 @@ def _shifts(
     storage: Storage, worker: Worker, alarm: Alarm, clock: Clock, settings: Settings
 ) -> Shifts:
     return Shifts(storage.ports, worker.perform, alarm, clock, is_stopped=settings.is_stopped)
+
+
+_FACTORIES: list[Callable[..., Any]] = [
+    _database,
+    _storage,
+    _alarm,
+    _fetch,
+    _client,
+    _observer,
+    _worker,
+    _shifts,
+]
