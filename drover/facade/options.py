@@ -155,7 +155,7 @@ class Options:
                 log=stored,
                 publish=launch.publish,
                 tasks=place,
-                blocking=substitute.get(None) or Threads.of_this_loop(),
+                blocking=substitute.get() or Threads.of_this_loop(),
             )
             run = self.run_in(seat, context, routes)
             try:

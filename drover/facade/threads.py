@@ -55,5 +55,5 @@ class Threads:
 
 _of_loop: RunVar[Threads] = RunVar("drover_threads")
 
-substitute: RunVar[Blocking | None] = RunVar("drover_blocking")
+substitute: RunVar[Blocking | None] = RunVar("drover_blocking", None)
 """What `run_agent` uses instead, on a loop that can have no threads."""
