@@ -215,6 +215,20 @@ def test_a_claim_reads_none_of_the_settled_runs_before_it(url):
         assert anyio.run(storage.ports.store._database.write, rows_read) < 100
 
 
+def test_renewing_fresh_leases_writes_nothing(url):
+    async def start(ports):
+        return [(await started(ports, str(n), str(n))).claim for n in range(60)]
+
+    ends = "SELECT lease_until FROM drover.conversations ORDER BY key"
+    with PostgresStorage(url) as storage:
+        claims, before = anyio.run(start, storage.ports), query(url, ends)
+        assert anyio.run(storage.ports.ledger.renew, claims) == []
+        assert query(url, ends) == before
+        query(url, "UPDATE drover.conversations SET lease_until = lease_until - %s", FOREVER / 2)
+        assert anyio.run(storage.ports.ledger.renew, claims) == []
+        assert all(new > old for new, old in zip(query(url, ends), before, strict=True))
+
+
 def test_a_hint_reaches_another_node(url):
     async def keep_hinting():
         while True:

@@ -32,6 +32,7 @@ from drover_effect import (
     not_paused,
 )
 
+_FRESH = 0.9  # With this much of its length left, a lease is not extended.
 _CLAIMS_PER_RENEWAL = 48  # Two parameters each, of the 100 that a Durable Object allows.
 
 
@@ -80,15 +81,19 @@ class SqlLedger(SqlQueue, SqlDeployment):
         for claim in claims:
             if self._owners.is_held(claim.token):
                 by_lease.setdefault(claim.lease, []).append(claim)
-        renewed = set[tuple[str, int]]()
+        kept = set[Claim]()
         for alike in by_lease.values():
             for start in range(0, len(alike), _CLAIMS_PER_RENEWAL):
-                some = alike[start : start + _CLAIMS_PER_RENEWAL]
-                ids = [claim.conversation_id for claim in some]
-                renewed |= await self._database.write(
-                    Confined(functools.partial(_renew, some), ids)
-                )
-        return [claim for claim in claims if (claim.conversation_id, claim.token) not in renewed]
+                kept |= await self._keep(alike[start : start + _CLAIMS_PER_RENEWAL])
+        return [claim for claim in claims if claim not in kept]
+
+    async def _keep(self, claims: Sequence[Claim]) -> set[Claim]:
+        """Heartbeats come far more often than leases need, so most of them only read."""
+        fresh = await self._database.read(functools.partial(_fresh, claims))
+        if fresh == set(claims):
+            return fresh
+        ids = [claim.conversation_id for claim in claims]
+        return await self._database.write(Confined(functools.partial(_renew, claims), ids))
 
     async def release(self, claim: Claim) -> None:
         async def expire(sql: Sql) -> None:
@@ -174,14 +179,26 @@ async def _tail(sql: Sql, conversation_id: str) -> Tail:
     return Tail(*rows[0]) if rows else Tail()
 
 
-async def _renew(claims: Sequence[Claim], sql: Sql) -> set[tuple[str, int]]:
-    """All have the same lease. Gives the conversation and the token of each that still held."""
-    now, lease, marks = await sql.now(), claims[0].lease, ", ".join("?" * len(claims))
-    rows = await sql.all(
-        f"""UPDATE conversations SET lease_until = ? WHERE {UNEXPIRED}
-        AND conversation_id IN ({marks}) AND token IN ({marks}) RETURNING conversation_id, token""",
-        *(lease and now + lease, now),
-        *(claim.conversation_id for claim in claims),
-        *(claim.token for claim in claims),
+async def _fresh(claims: Sequence[Claim], sql: Sql) -> set[Claim]:
+    rows, values = _rows_of(claims)
+    found = await sql.all(f"SELECT token, lease_until FROM conversations WHERE {rows}", *values)
+    now, ends = await sql.now(), {token: until or 0 for token, until in found}
+    return {c for c in claims if c.lease and ends.get(c.token, 0) > now + _FRESH * c.lease}
+
+
+async def _renew(claims: Sequence[Claim], sql: Sql) -> set[Claim]:
+    """All have the same lease. Gives those that still held."""
+    now, lease, (rows, values) = await sql.now(), claims[0].lease, _rows_of(claims)
+    renewed = await sql.all(
+        f"UPDATE conversations SET lease_until = ? WHERE {UNEXPIRED} AND {rows} RETURNING token",
+        *(lease and now + lease, now, *values),
     )
-    return {(conversation_id, token) for conversation_id, token in rows}
+    tokens = {token for (token,) in renewed}
+    return {claim for claim in claims if claim.token in tokens}
+
+
+def _rows_of(claims: Sequence[Claim]) -> tuple[str, list[object]]:
+    """A condition for the conversations that these hold, and its parameters."""
+    marks = ", ".join("?" * len(claims))
+    values = [*(claim.conversation_id for claim in claims), *(claim.token for claim in claims)]
+    return f"conversation_id IN ({marks}) AND token IN ({marks})", values

@@ -29,8 +29,8 @@ _BEFORE_ADMISSION = f"""
 
 
 def _oldest_first(status: str) -> str:
-    """Given `=`, PostgreSQL may walk the primary key instead, past every settled run."""
-    return f"r.status BETWEEN '{status}' AND '{status}' ORDER BY r.status, r.sequence"
+    """Told of just one status, PostgreSQL may walk the primary key, past every settled run."""
+    return f"r.status IN ('{status}', '{status}') ORDER BY r.status, r.sequence"
 
 
 _READY = f"""{AT_TOP} AND (SELECT safety_stop FROM deployment) IS NULL
