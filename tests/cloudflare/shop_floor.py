@@ -85,7 +85,7 @@ class Talk:
 
     def until_idle(self):
         """Until the alarm has been cleared after the last write."""
-        until(lambda: self.notes("stored", "idle")[-1:] == [["idle"]])
+        until(lambda: self.notes("writing", "stored", "idle")[-1:] == [["idle"]])
 
     def endings(self):
         export = self.ask("GET", f"{self.path}/export").json()

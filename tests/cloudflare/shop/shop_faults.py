@@ -61,6 +61,7 @@ class _Port:
         async def write(*args, **kwargs):
             if name in WRITES:
                 await faults.point(name, "before")
+                note(faults.name, "writing")  # It may land, though an abort cuts off its caller.
                 faults.is_starting_a_call = (
                     name == "append" and b"call_started" in args[-1].entry.body
                 )
