@@ -1,11 +1,12 @@
 """What a bundle takes of a user's code, and what it refuses before it downloads anything."""
 
+import os
 import re
 
 import pytest
 
 from drover import ConfigError
-from drover.cloudflare.bundling import bundle
+from drover.cloudflare.bundling import bundle, cache
 from drover.cloudflare.bundling.sources import locate
 
 PROJECT = {
@@ -72,3 +73,16 @@ def test_a_mistake_is_named_and_nothing_is_written(given, said, tmp_path):
     with pytest.raises(ConfigError, match=re.escape(said)):
         bundle(**{"target": "agents:registry", "out": "out", **given})
     assert not (tmp_path / "out").exists()
+
+
+def test_pruning_removes_only_what_has_long_been_unused(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def folder_of(key):
+        return cache.cached("archive", key, lambda folder: (folder / "made").touch())
+
+    for key in (b"unused", b"used again"):
+        os.utime(folder_of(key), (0, 0))
+    kept = {folder_of(b"used again"), folder_of(b"new")}
+    cache.prune()
+    assert set((tmp_path / "drover" / "bundle").iterdir()) == kept

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from drover.cloudflare.bundling import config, downloads
+from drover.cloudflare.bundling import cache, config, downloads
 from drover.cloudflare.bundling.archives import files_in, prepared, zipped
 from drover.cloudflare.bundling.sources import locate
 from drover_effect import ConfigError
@@ -67,6 +67,7 @@ def bundle(
         _write(out, modules, config.config(names, env, allow, port))
     except OSError as error:
         raise ConfigError(f"Cannot write to {str(out)!r}: {error.strerror}.") from error
+    cache.prune()
     return out
 
 
