@@ -184,5 +184,5 @@ def test_a_module_that_fails_to_load_says_why_in_the_log_only(workerd, tmp_path)
     server = workerd(f"{tmp_path}/broken.py:agents")
     response = server.http.get("/")
     assert response.status_code == 500
-    assert "NO_SUCH_SETTING" not in response.text
+    assert response.json()["error"]["message"] == "drover cannot start. See workerd's output."
     assert "KeyError: 'NO_SUCH_SETTING'" in server.log()

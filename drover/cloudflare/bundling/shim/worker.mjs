@@ -3,9 +3,18 @@ import { DurableObject } from "cloudflare:workers";
 import { Pump } from "./pump.mjs";
 import { isolate } from "./python.mjs";
 
+// In the shape of the API's refusals, so that a client shows it.
+const refusal = ({ message }) =>
+  Response.json({ error: { tag: "InternalError", message } }, { status: 500 });
+
 export default {
   async fetch(request, env, ctx) {
-    const python = await isolate(env);
+    let python;
+    try {
+      python = await isolate(env);
+    } catch (error) {
+      return refusal(error);
+    }
     const pump = new Pump((pump) => python.request(pump));
     const response = pump.call("fetch", request, env, ctx);
     const running = pump.run();
