@@ -148,13 +148,22 @@ class HostOperations:
             return False
         return True
 
-    async def get_safety_stop(self) -> str | None:
-        """Why no run may be worked on, or `None`."""
-        return (await self._ask("GET", "/v1/safety-stop", SafetyStop)).reason
+    async def get_safety_stop(
+        self, *, conversation_id: str | None = None, tenant: str | None = None
+    ) -> str | None:
+        """Why no run may be worked on, or `None`. On Cloudflare, name the conversation."""
+        query = {"conversation_id": conversation_id, "tenant": tenant}
+        return (await self._ask("GET", "/v1/safety-stop", SafetyStop, query=query)).reason
 
-    async def set_safety_stop(self, reason: str | None) -> None:
-        """Stop all work for this reason. `None` lifts the stop."""
-        await self._ask("PUT", "/v1/safety-stop", SafetyStop, body=SafetyStop(reason))
+    async def set_safety_stop(
+        self, reason: str | None, *, conversation_id: str | None = None, tenant: str | None = None
+    ) -> None:
+        """Stop all work for this reason. `None` lifts the stop.
+
+        On Cloudflare each conversation has its own, so name it. A host refuses a name.
+        """
+        query = {"conversation_id": conversation_id, "tenant": tenant}
+        await self._ask("PUT", "/v1/safety-stop", SafetyStop, query=query, body=SafetyStop(reason))
 
 
 def _run(run_id: str) -> str:

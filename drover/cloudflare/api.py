@@ -39,8 +39,9 @@ _ACCESS = Access(None, _as_the_ingress_says)
 async def serving(built: Context, address: Address) -> AsyncIterator[ASGIApp]:
     application, settings, storage = built[Application], built[Settings], built[Storage]
     service = Service(storage, application.agents, settings.quotas)
+    live, most = built[Live], settings.max_body_bytes
     routes = [
-        *api_routes(service, _ACCESS, built[Live], max_body_bytes=settings.max_body_bytes),
+        *api_routes(service, _ACCESS, live, max_body_bytes=most, for_one_conversation=True),
         *_backup_routes(built[Database], address),
     ]
     async with contextlib.AsyncExitStack() as stack:

@@ -42,10 +42,14 @@ def api_routes(
     max_body_bytes: int,
     admission: bool = True,
     operator: bool = True,
+    for_one_conversation: bool = False,
 ) -> list[BaseRoute]:
     """The routes of the API role, the operator role, or both. Each of the two can read runs."""
     api = _Endpoints(service, live, max_body_bytes, may_decide=operator)
     either = admission or operator
+    get_stop, set_stop = api.safety_stop, api.set_safety_stop
+    if not for_one_conversation:
+        get_stop, set_stop = _for_all(get_stop), _for_all(set_stop)
     table: list[tuple[bool, str, str, Endpoint]] = [
         (admission, "POST", "/v1/conversations/{id}/submissions", api.submit),
         (either, "GET", "/v1/runs/{id}", api.get_run),
@@ -56,10 +60,21 @@ def api_routes(
         (either, "POST", "/v1/runs/{id}/resume", api.resume),
         (either, "GET", "/v1/conversations/{id}/export", api.export),
         (operator, "DELETE", "/v1/conversations/{id}", api.delete),
-        (operator, "GET", "/v1/safety-stop", api.safety_stop),
-        (operator, "PUT", "/v1/safety-stop", api.set_safety_stop),
+        (operator, "GET", "/v1/safety-stop", get_stop),
+        (operator, "PUT", "/v1/safety-stop", set_stop),
     ]
     return [guarded(method, path, call, access) for is_on, method, path, call in table if is_on]
+
+
+def _for_all(endpoint: Endpoint) -> Endpoint:
+    """Whoever means to stop one conversation must not stop every one."""
+
+    async def serve(request: Request, caller: Caller) -> Response:
+        if request.query_params.keys() & {"conversation_id", "tenant"}:
+            raise ApiError("RequestError", "A host has one safety stop, for all conversations.")
+        return await endpoint(request, caller)
+
+    return serve
 
 
 class _Endpoints:

@@ -181,6 +181,13 @@ def test_the_safety_stop_is_set_and_lifted(serve):
     assert client.get_safety_stop() is None
 
 
+def test_a_stop_that_is_meant_for_one_conversation_does_not_stop_a_host(serve):
+    client = serve().client()
+    with pytest.raises(ApiError, match="one safety stop"):
+        client.set_safety_stop("A bad prompt.", conversation_id="desk-1")
+    assert client.get_safety_stop() is None
+
+
 def test_a_lost_admission_is_sent_again_with_the_same_key(proxied):
     proxy, served = proxied
     proxy.faults += [lose_the_answer, answer(Response("Bad gateway", 502))]
