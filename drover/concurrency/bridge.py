@@ -27,7 +27,10 @@ def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     """Start `coroutine` on the bridge."""
     if sys.platform == "emscripten":
         coroutine.close()
-        raise ConfigError("This method needs threads. Use its async form, on aio.")
+        raise ConfigError(
+            "This method blocks, and there are no threads here. Use its async form in an "
+            "`async def`, as in `await state.aio.get()`."
+        )
     return asyncio.run_coroutine_threadsafe(coroutine, _thread.loop)
 
 

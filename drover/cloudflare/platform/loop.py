@@ -9,7 +9,9 @@ import contextlib
 import logging
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
+
+from drover_effect import ConfigError
 
 T = TypeVar("T")
 
@@ -91,6 +93,14 @@ class ContextLoop(asyncio.BaseEventLoop):
         except Exception as error:
             future.set_exception(error)
         return future
+
+    def _refuse_sockets(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ConfigError(
+            "There are no sockets here. For HTTP, ask for Service[httpx.AsyncClient], or use "
+            "httpx.AsyncClient(transport=FetchTransport())."
+        )
+
+    create_connection = create_server = getaddrinfo = _refuse_sockets
 
     def _call_soon(self, *args: Any) -> Any:
         self._write_to_self()

@@ -52,6 +52,11 @@ async def get(to: str, client: Service[httpx.AsyncClient]):
     return (await client.get(to)).text
 
 
+async def dial(to: str):
+    async with httpx.AsyncClient() as client:
+        await client.get(to)
+
+
 def reply(request):
     asked = max(n for n, message in enumerate(request.messages) if message.role == "user")
     turns = request.messages[asked].content.split(";")
@@ -65,7 +70,7 @@ def reply(request):
 
 
 TOOLS = [
-    *(pay, add, peek, till, get),
+    *(pay, add, peek, till, get, dial),
     tool(wait, idempotent=True),
     tool(pay, name="look", idempotent=True),
     tool(pay, name="refund", needs_approval=True),
