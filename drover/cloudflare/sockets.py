@@ -14,6 +14,7 @@ from drover.cloudflare.platform.interop import callback, from_js, js, to_js
 log = logging.getLogger("drover.host")
 
 _BACKLOG_FRAMES, _BACKLOG_SIZE = 4096, 16 * 2**20
+_UNSENT_BYTES, _DRAIN_SECONDS = 2**20, 0.05
 _NORMAL, _TRY_LATER = 1000, 1013
 
 _serving: set[asyncio.Task[None]] = set()  # A loop holds its tasks only weakly.
@@ -62,6 +63,12 @@ class _Socket:
                 self._close(message.get("code", _NORMAL), message.get("reason") or "")
             case "websocket.send" if not self._is_closed:
                 self._server.send(to_js(message.get("text") or message.get("bytes") or ""))
+                await self._drain()
+
+    async def _drain(self) -> None:
+        """workerd queues without bound, and has no event for a queue that has become short."""
+        while not self._is_closed and self._server.bufferedAmount > _UNSENT_BYTES:
+            await asyncio.sleep(_DRAIN_SECONDS)
 
     def _accept(self, protocol: str | None) -> None:
         client, self._server = js.Object.values(js.WebSocketPair.new())

@@ -16,6 +16,14 @@ from drover import Approve
 from drover.client import Client
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cloudflare" / "agents.py"
+NOTES = """
+from drover import AgentSpec
+from drover.state import State
+
+agent = AgentSpec(id="unused", model="anthropic:claude-sonnet-4-6")
+state = State(tuple[int, str], initial=(-1, ""))
+may_write_state = lambda caller, conversation_id: True
+"""
 
 
 @pytest.fixture(scope="module")
@@ -128,11 +136,14 @@ def test_pause_resume_abort_and_delete(talk):
 
 def test_a_safety_stop_holds_one_conversation_until_it_is_lifted(talk):
     where = {"conversation_id": talk.name, "tenant": "acme"}
-    talk.ask("PUT", "safety-stop", TOKEN, params=where, json={"reason": "Wait."})
+    client = Client(talk.server.url, TOKEN)
+    client.set_safety_stop("Wait.", **where)
+    assert client.get_safety_stop(**where) == "Wait."
+    assert client.get_safety_stop(conversation_id="another", tenant="acme") is None
     run_id = talk.submit("pay a")
     talk.until_idle()
     assert talk.run(run_id)["status"] == "queued"
-    talk.ask("PUT", "safety-stop", TOKEN, params=where, json={"reason": None})
+    client.set_safety_stop(None, **where)
     assert talk.finish(run_id)["status"] == "success"
 
 
@@ -156,8 +167,8 @@ def test_faulty_bindings_are_told_to_the_log_and_not_to_the_caller(server):
     assert "bindings must be" in server.log()
 
 
-def socket_to(talk, token, **options):
-    url = f"{talk.server.url.replace('http', 'ws')}/v1/{talk.path}/state"
+def socket_to(talk, token, query="", **options):
+    url = f"{talk.server.url.replace('http', 'ws')}/v1/{talk.path}/state{query}"
     return connect(url, subprotocols=["drover", f"bearer.{token}"], proxy=None, **options)
 
 
@@ -183,9 +194,30 @@ def test_state_is_shared_by_sockets_and_tools(talk):
         assert heard(writer) == heard(reader) == {"count": 11}
 
 
+def test_a_slow_reader_misses_old_states_and_gets_the_last(workerd, tmp_path):
+    (tmp_path / "notes.py").write_text(NOTES)
+    talk = Talk(workerd(f"{tmp_path}/notes.py:agent", env={"DROVER_API_TOKEN": TOKEN}))
+    with (
+        socket_to(talk, TOKEN, max_queue=1, compression=None) as slow,
+        socket_to(talk, TOKEN, "?echo=true", compression=None) as writer,
+    ):
+        for socket in (slow, writer):
+            assert [heard(socket), heard(socket)] == ["cf_agent_identity", [-1, ""]]
+        for number in range(150):
+            writer.send(json.dumps({"type": "cf_agent_state", "state": [number, "x" * 2**18]}))
+            assert heard(writer)[0] == number
+        numbers = list(iter(lambda: heard(slow)[0], 149))
+    assert numbers == sorted(numbers) and len(numbers) < 100
+
+
 def test_a_blocking_state_method_says_what_to_use(talk):
     assert "ConfigError" in talk.finish(talk.submit("peek x"))["output"]
-    assert "Use its async form" in talk.server.log()
+    assert "await state.aio.get()" in talk.server.log()
+
+
+def test_httpxs_own_transport_says_what_to_use(talk):
+    talk.finish(talk.submit(f"dial {talk.server.url}/livez"))
+    assert "There are no sockets here" in talk.server.log()
 
 
 @pytest.mark.parametrize(("token", "code"), [("nobody", 4401), ("acme.eve.user", 4404)])
