@@ -215,6 +215,25 @@ def test_a_claim_reads_none_of_the_settled_runs_before_it(url):
         assert anyio.run(storage.ports.store._database.write, rows_read) < 100
 
 
+def test_recovery_fetches_only_the_runs_whose_leases_have_lapsed(url, monkeypatch):
+    async def main(ledger):
+        for n in range(20):
+            await ledger.admit(Submission(f"r{n}", f"c{n}", "a", b"", None))
+        await ledger.claim_next(20, FOREVER)
+        query(url, "UPDATE drover.conversations SET lease_until = 1 WHERE conversation_id = 'c7'")
+        monkeypatch.setattr(Snapshots, "_snapshot", noting)
+        return await ledger.recover()
+
+    def noting(self, row, build=Snapshots._snapshot):
+        fetched.update(row)
+        return build(self, row)
+
+    fetched = set()
+    with PostgresStorage(url) as storage:
+        assert anyio.run(main, storage.ports.ledger) == 1
+    assert fetched & {f"r{n}" for n in range(20)} == {"r7"}
+
+
 def test_renewing_fresh_leases_writes_nothing(url):
     async def start(ports):
         return [(await started(ports, str(n), str(n))).claim for n in range(60)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from drover.storage.sql import loads
 from drover.storage.sql.database import Row, Sql
+from drover.storage.sql.owners import LeasedOwners
 from drover.storage.sql.snapshots import AT_TOP, HAS_TURN, UNSETTLED, Snapshots
 from drover.storage.sql.writes import Writes, insert_conversation, insert_run, take_claim, taken
 from drover_effect import (
@@ -20,6 +21,7 @@ from drover_effect import (
 )
 
 _SCHEDULED = f"{AT_TOP} AND r.attempts IS NOT NULL"
+_LAPSED = "(c.token IS NULL OR c.lease_until <= ?)"
 
 # Whether the run is there; whether its conversation is, whose it is, and whether it is in use.
 _BEFORE_ADMISSION = f"""
@@ -136,9 +138,13 @@ class SqlQueue:
                 claimed = await runs.where(f"r.status = 'running' AND {condition}", *parameters)
                 return [snapshot for snapshot in claimed if snapshot.run.status == "queued"]
 
+            if isinstance(self._writes.owners, LeasedOwners):  # The rows tell all there is to know.
+                suspects = await without_owner(f"{_SCHEDULED} AND {_LAPSED}", await sql.now())
+            else:
+                suspects = await without_owner(_SCHEDULED)
             lapsed = [  # Only these are locked, and looked at again, so that no owner has to wait.
                 locked
-                for seen in await without_owner(_SCHEDULED)
+                for seen in suspects
                 for locked in await without_owner(f"r.sequence = ?{sql.skip_locked}", seen.sequence)
             ]
             for snapshot in lapsed:
