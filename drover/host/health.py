@@ -1,6 +1,5 @@
 """`/livez` and `/readyz`. Anyone may ask, so no answer names a path, a tenant or a reason given."""
 
-import logging
 import time
 
 import anyio
@@ -13,9 +12,8 @@ from drover.concurrency import bridge
 from drover.host.classes import class_of
 from drover.host.lifecycle import REFUSALS, Lifecycle, try_writing
 from drover.host.settings import HostRole
+from drover.host.sparing import storage_log
 from drover_effect import Deployment, StorageError
-
-log = logging.getLogger("drover.host")
 
 _STORAGE_SECONDS = 2
 _OLDEST_SCAN_SECONDS = 15
@@ -57,7 +55,7 @@ async def _obstacles(life: Lifecycle, roles: list[HostRole]) -> dict[HostRole, s
             if "api" in roles:
                 await bridge.call(try_writing(ports))  # A write itself cannot be given up on.
     except (StorageError, TimeoutError) as error:
-        log.warning("Not ready: %s", str(error) or "the storage is slow to answer.")
+        storage_log.warning("Not ready: %s", str(error) or "the storage is slow to answer.")
         return dict.fromkeys(roles, "The storage cannot be used.")
     return {role: _of_worker(life, deployment) if role == "worker" else None for role in roles}
 

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
 from drover.api.errors import ApiError, ApiTag
+from drover.host.sparing import storage_log
 from drover_effect import (
     ConfigError,
     ConversationBusyError,
@@ -85,7 +86,7 @@ def api_error(error: Exception) -> ApiError:
         case ClientDisconnect():
             return ApiError("RequestError", "The body was cut off.")
         case StorageError():
-            log.error("A request failed: %s", error, exc_info=error.__cause__)
+            storage_log.error("A request failed: %s", error, exc_info=error.__cause__)
             return ApiError("StorageError", "The host's storage failed. Try again.")
     for kind in type(error).__mro__:
         if kind in _TAGS:

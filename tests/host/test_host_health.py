@@ -157,3 +157,22 @@ def test_readiness_answers_while_a_write_waits_for_a_lock(serve, tmp_path, monke
         assert http.get("/readyz", timeout=8).status_code == 503  # The write waits for 10 s.
     monkeypatch.undo()
     assert http.get("/readyz").status_code == 200
+
+
+def test_an_outage_is_logged_once_and_not_for_each_request(caplog):
+    causes = []
+
+    def watch(_):
+        if causes:
+            raise StorageError(causes[-1])
+
+    async def main():
+        async with started(host_on(watched(watch), roles="api")) as client:
+            for cause in ("The server is away.", "The server is full."):
+                causes.append(cause)
+                for path in ["/v1/runs", "/readyz"] * 5:
+                    assert (await client.get(path)).status_code == 503
+                assert caplog.text.count(cause) == 2
+            causes.clear()
+
+    run(main)
