@@ -140,20 +140,31 @@ class Archiving(Cluster):
         self._run("pg_basebackup", "-D", "base", "--checkpoint=fast", "--no-sync", "-d", self.url())
 
 
-class Recovered(Cluster):
-    """An `Archiving` cluster as it was at a moment after its base backup, on another port."""
+class Standby(Cluster):
+    """An `Archiving` cluster's base backup, on another port. It is read-only until promoted."""
+
+    signal_file = "standby.signal"
+
+    def __init__(self, original, **settings):
+        super().__init__(restore_command=f"cp {original.folder}/%f %p", **settings)
+        self.password, self._base = original.password, original.folder / "base"
+
+    def _prepare(self):
+        (self._base.rename(self.folder / "data") / self.signal_file).touch()
+
+
+class Recovered(Standby):
+    """An `Archiving` cluster as it was at a moment after its base backup."""
+
+    signal_file = "recovery.signal"
 
     def __init__(self, original, moment):
         super().__init__(
-            restore_command=f"cp {original.folder}/%f %p",
+            original,
             recovery_target_time=moment,
             recovery_target_action="promote",
             hot_standby="off",  # So it answers only once it has been promoted.
         )
-        self.password, self._base = original.password, original.folder / "base"
-
-    def _prepare(self):
-        (self._base.rename(self.folder / "data") / "recovery.signal").touch()
 
 
 class Bouncer(_Server):

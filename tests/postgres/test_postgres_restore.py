@@ -4,8 +4,8 @@ import subprocess
 import time
 
 import pytest
-from drills import at_rest, drover, host, submit
-from postgres_servers import Archiving, Recovered, program, query
+from drills import TOKEN, at_rest, drover, host, submit
+from postgres_servers import Archiving, Cluster, Recovered, Standby, program, query
 
 from drover import AgentSpec, PostgresStorage, run_agent
 from drover.testing import ScriptedModel
@@ -41,13 +41,27 @@ def put_in_place(cluster, restored, url):
     return f"{url}_before"
 
 
-def fill(url, **options):
-    with PostgresStorage(url, **options) as storage:
-        spec = AgentSpec(id="greeter", model=ScriptedModel(["Hello."]))
-        run_agent(spec, "Hi.", storage=storage, conversation_id="chat").result.wait().unwrap()
+def greet(storage):
+    spec = AgentSpec(id="greeter", model=ScriptedModel(lambda _: "Hello."))
+    return run_agent(spec, "Hi.", storage=storage, conversation_id="chat").result.wait()
 
 
-def test_restore_drill(cluster, url, tmp_path):
+def fill(url):
+    with PostgresStorage(url) as storage:
+        greet(storage).unwrap()
+
+
+def expect_refusal_until_restored(url):
+    with PostgresStorage(url) as storage:
+        assert "`drover restore`" in greet(storage).error.message
+        assert storage.list_runs().runs and storage.rebuild().problems == []
+        storage.begin_generation()
+        greet(storage).unwrap()
+
+
+def test_restore_drill(cluster, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DROVER_API_TOKEN", TOKEN)
     dumped, payments = tmp_path / "runs.dump", tmp_path / "payments"
     with host(url, tmp_path) as (old, http):
         settled = submit(http, "settled", "hello")
@@ -61,6 +75,8 @@ def test_restore_drill(cluster, url, tmp_path):
         assert at_rest(http, paying)["status"] == at_rest(http, newer)["status"] == "success"
 
         load(dumped, restored := cluster.new_database())
+        early = drover("serve", "agents:spec", "--db", restored, "--port", "0")
+        assert early.returncode == 1 and "`drover restore`" in early.stderr
         begun = drover("restore", "--db", restored)
         assert begun.returncode == 0 and "1 unsettled run(s)" in begun.stdout
         replaced = put_in_place(cluster, restored, url)
@@ -97,10 +113,47 @@ def test_recovery_to_a_point_in_time_holds_what_was_unsettled_then(tmp_path):
 
         with Recovered(cluster, moment) as recovered:
             url = recovered.url(name_of(url))
+            with PostgresStorage(url) as storage:
+                assert "`drover restore`" in greet(storage).error.message
             assert "1 unsettled run(s)" in drover("restore", "--db", url).stdout
             with host(url, tmp_path) as (_, http):
                 assert "restored" in at_rest(http, paying)["error"]["message"]
     assert (tmp_path / "payments").read_text() == "paid\n"
+
+
+def test_a_copy_is_noticed_even_where_its_oids_are_the_same(cluster, url, tmp_path):
+    fill(url)
+    expect_refusal_until_restored(cluster.new_database(f"TEMPLATE {name_of(url)}"))
+    dump(url, dumped := tmp_path / "runs.dump")
+    oids = []
+    for _ in range(2):
+        with Cluster() as new:
+            load(dumped, url := new.new_database())
+            expect_refusal_until_restored(url)
+            oids += query(url, "SELECT database_oid, table_oid FROM drover.origin")
+            dump(url, dumped)
+    assert oids[0] == oids[1]
+
+
+def test_a_restore_under_open_connections_is_noticed(url, tmp_path):
+    with PostgresStorage(url) as storage:
+        greet(storage).unwrap()
+        dump(url, dumped := tmp_path / "runs.dump")
+        query(url, "DROP SCHEMA drover CASCADE")
+        load(dumped, url)
+        assert "`drover restore`" in greet(storage).error.message
+
+
+def test_neither_a_vacuum_nor_a_failover_is_taken_for_a_restore():
+    with Archiving() as primary:
+        fill(url := primary.new_database())
+        query(url, "VACUUM (FULL, FREEZE)")
+        primary.back_up()
+        with Standby(primary) as standby, PostgresStorage(standby.url(name_of(url))) as storage:
+            assert len(storage.list_runs().runs) == 1
+            assert "Use the primary" in greet(storage).error.message
+            query(standby.url(), "SELECT pg_promote()")
+            greet(storage).unwrap()
 
 
 def test_rebuild_mends_what_verify_finds_and_neither_shows_the_password(cluster, url):

@@ -2,7 +2,7 @@
 
 from psycopg.sql import Identifier
 
-from drover.storage.postgres import receipts
+from drover.storage.postgres import origin, receipts
 from drover.storage.postgres.link import Link
 from drover.storage.sql.schema import tables
 from drover_effect import FORMAT_VERSION, StorageError
@@ -16,6 +16,8 @@ _TABLES = [
         for statement in tables(key="BIGSERIAL PRIMARY KEY", number="BIGINT", blob="BYTEA")
     ),
     receipts.TABLE,
+    origin.TABLE,
+    origin.RECORD,
     "CREATE TABLE drover_format (version BIGINT NOT NULL)",
     f"INSERT INTO drover_format VALUES ({FORMAT_VERSION})",
 ]

@@ -8,7 +8,9 @@ import weakref
 from collections.abc import Callable
 
 from drover.concurrency import bridge
+from drover.storage.postgres.origin import vouch
 from drover.storage.sql import sql_ports
+from drover.storage.sql.database import Sql
 from drover.storage.sql.deployment import read_deployment
 from drover.storage.sql.generations import begin_generation
 from drover.storage.sql.owners import LeasedOwners
@@ -76,18 +78,21 @@ class PostgresStorage(Storage):
         return bridge.submit(rebuild(self._database)).result()
 
     def begin_generation(self) -> Restored:
-        """Call this on a database that was restored from a backup, before any host uses it.
+        """Call this on a database that was restored from a backup. Until then, it refuses runs.
 
         Every claim is void, hosts from before can write no more, and each unsettled run goes on
         only with `accept_drift`.
         """
+
+        async def begin(sql: Sql) -> Restored:
+            await vouch(sql)
+            return Restored(*await begin_generation(sql, None), None)
+
         self.require_tables()
-        begun = self._database.write(lambda sql: begin_generation(sql, None))
-        return Restored(*bridge.submit(begun).result(), None)
+        return bridge.submit(self._database.write(begin)).result()
 
     def require_tables(self) -> None:
         """Raise `StorageError` unless drover's tables are there. Other uses would make them."""
-        """Raise `StorageError` if there are none, where any other first use would make them."""
         bridge.submit(self._database.inspect(read_deployment)).result()
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
 from drover.storage.postgres.link import CLOCK, Link
+from drover.storage.postgres.origin import IS_ORIGINAL, is_a_copy
 from drover.storage.sql.database import Confined, Operation, Row, Sql
 from drover_effect import DroverError
 
@@ -30,7 +31,12 @@ class Transaction:
 
     async def run(self, begin: list[str], operations: Sequence[Operation[Any]]) -> list[Any]:
         """Gives each one's value, or its refusal. It is for the caller to `commit`."""
-        *_, [(now,)] = await self.link.exchange(*begin, *self._locks_for(operations), CLOCK)
+        *_, [(now, is_original)] = await self.link.exchange(
+            *begin, *self._locks_for(operations), f"{CLOCK}, {IS_ORIGINAL}"
+        )
+        # The rest is upkeep, which starts no run, and which a copy may need before it is sound.
+        if not is_original and isinstance(operations[0], Confined):
+            raise is_a_copy(self.link.schema)
         self._clock_offset = now - time.monotonic()
         steps = [_Step(self, operation) for operation in operations]
         try:
