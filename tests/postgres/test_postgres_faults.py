@@ -13,15 +13,17 @@ import pytest
 from postgres_servers import query
 
 from drover import AgentSpec, PostgresStorage, StorageError, run_agent
+from drover.storage.postgres.link import Link
 from drover.storage.sql.database import Confined
 from drover.testing import ScriptedModel, call
 from drover.testing.conformance.attempts import admitted, claimed, started
 from drover.testing.conformance.checks import together
-from drover_effect import StoredState
+from drover_effect import StoredState, Submission
 
 sys.path.append(str(Path(__file__).parents[1] / "durable"))
 from fault_sweep import LONG_SCENARIOS, SCENARIOS, sweep
 
+SECRET = b"What a customer said."
 OTHERS = "FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
 
 
@@ -203,9 +205,40 @@ def test_a_claimer_passes_over_a_conversation_that_is_locked(url):
         anyio.run(claimed, storage.ports, "a")
 
 
-def test_a_lock_that_is_never_given_up_is_an_error(url):
+def submit_secret(storage):
+    anyio.run(storage.ports.ledger.admit, Submission("run", "chat", "a", SECRET, None))
+
+
+@pytest.mark.parametrize("table", ["runs", "payloads", "receipts"])
+def test_a_lock_that_is_never_given_up_is_an_error_that_logs_no_text(table, cluster, url):
     with PostgresStorage(url, timeout=1) as storage, psycopg.connect(url) as other:
         storage.list_runs()
-        other.execute("LOCK drover.runs")
+        other.execute(f"LOCK drover.{table} IN SHARE MODE")
         with pytest.raises(StorageError, match="kept it locked"):
-            anyio.run(admitted, storage.ports)
+            submit_secret(storage)
+    assert "lock timeout" in cluster.log.read_text()
+    assert SECRET.hex() not in cluster.log.read_text()
+
+
+def test_a_wait_for_the_quota_counts_has_no_limit_and_leaves_the_others_theirs(url):
+    async def wait(sql):
+        await sql.lock("loads")
+        return await sql.all("SELECT current_setting('lock_timeout')")
+
+    with PostgresStorage(url, timeout=4) as storage, psycopg.connect(url) as other:
+        storage.list_runs()
+        key = Link.lock_key(storage, "lock", "loads")
+        other.execute(f"SELECT pg_advisory_xact_lock({key})")
+        threading.Timer(4.5, other.rollback).start()
+        assert anyio.run(storage.ports.store._database.write, wait) == [("4s",)]
+
+
+def test_the_documented_setting_keeps_text_out_of_the_log_whatever_fails(cluster, url):
+    role = f"ROLE drover IN DATABASE {url.rpartition('/')[2]}"
+    query(url, f"ALTER {role} SET log_min_error_statement = panic")
+    with PostgresStorage(url) as storage:
+        storage.list_runs()
+        query(url, "ALTER TABLE drover.receipts ADD CHECK (FALSE)")
+        with pytest.raises(StorageError, match="check constraint"):
+            submit_secret(storage)
+    assert SECRET.hex() not in cluster.log.read_text()

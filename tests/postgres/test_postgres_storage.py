@@ -65,6 +65,21 @@ def test_a_role_needs_no_more_than_a_schema_of_its_own(cluster, url):
     assert echoes(modest)
 
 
+def test_a_role_is_told_what_it_lacks_in_anothers_schema(cluster, url):
+    query(url, f"CREATE ROLE guest LOGIN PASSWORD '{cluster.password}'; CREATE SCHEMA drover")
+    guest = url.replace("//drover:", "//guest:")
+    assert "needs USAGE on the schema" in refusal(guest)
+    assert echoes(url)
+    for grant, lacking in {
+        "USAGE ON SCHEMA": "USAGE on the schema",
+        "SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA": "INSERT, UPDATE and DELETE",
+        "USAGE ON ALL SEQUENCES IN SCHEMA": "USAGE on their sequences",
+    }.items():
+        assert lacking in refusal(guest)
+        query(url, f"GRANT {grant} drover TO guest")
+    assert echoes(guest)
+
+
 @pytest.mark.parametrize("method", ["verify", "rebuild", "begin_generation", "require_tables"])
 def test_upkeep_makes_no_tables(method, url):
     with PostgresStorage(url) as storage, pytest.raises(StorageError, match="no drover tables"):

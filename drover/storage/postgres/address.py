@@ -12,8 +12,11 @@ SCHEMES = ("postgresql://", "postgres://")
 _DEFAULTS = {"connect_timeout": "5", "fallback_application_name": "drover", "keepalives_idle": "30"}
 _ADVICE = {
     "25006": "It is a standby, or set to be read-only. Use the primary.",
-    "42501": "The role needs CREATE on the database, or a schema of its own.",
-    "42P01": "The schema was dropped, or is being restored, or this role may not use it.",
+    "42501": (
+        "To make drover's tables, the role needs CREATE on the database, or a schema of its own. "
+        "To use them, it needs SELECT, INSERT, UPDATE and DELETE, and USAGE on their sequences."
+    ),
+    "42P01": "The schema was dropped, or is being restored.",
     "53100": "Free some space. Nothing confirmed is lost.",
     "55P03": "Another connection has kept it locked. Nothing confirmed is lost.",
 }

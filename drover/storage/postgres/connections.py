@@ -38,8 +38,8 @@ class Settings:
         stall = int(min(_LONGEST_STALL_SECONDS, self.lease / 3) * 1000)
         return [
             "BEGIN ISOLATION LEVEL READ COMMITTED",
-            link.in_schema,
-            f"""SELECT set_config('idle_in_transaction_session_timeout', '{stall}', TRUE),
+            f"""{link.in_schema},
+            set_config('idle_in_transaction_session_timeout', '{stall}', TRUE),
             set_config('lock_timeout', '{int(self.timeout * 1000)}', TRUE),
             CASE current_setting('synchronous_commit')
                 WHEN 'off' THEN set_config('synchronous_commit', 'on', TRUE) END""",

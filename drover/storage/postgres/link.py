@@ -37,7 +37,9 @@ class Link:
 
     @property
     def in_schema(self) -> str:
-        return f"SET LOCAL search_path = {Identifier(self.schema).as_string()}, pg_temp"
+        """A query that holds for the transaction. Its list of columns may be continued."""
+        path = f"{Identifier(self.schema).as_string()}, pg_temp"
+        return f"SELECT set_config('search_path', '{path}', TRUE)"
 
     def bind(self, statement: str, *parameters: object) -> str:
         """The statement with its parameters in it, as psycopg quotes them."""

@@ -7,7 +7,7 @@ from drover.storage.postgres.link import Link
 from drover.storage.sql.schema import tables
 from drover_effect import FORMAT_VERSION, StorageError
 
-_CONTENTS = """SELECT c.relname FROM pg_namespace n
+_CONTENTS = """SELECT c.relname, has_schema_privilege(n.oid, 'USAGE') FROM pg_namespace n
     LEFT JOIN pg_class c ON c.relnamespace = n.oid WHERE n.nspname = ?"""
 _TABLES = [
     # Byte order is the fastest, and no upgrade of the server's C library can change it.
@@ -37,7 +37,9 @@ async def set_up(link: Link, begin: list[str], *, may_create: bool) -> None:
             f"The database has the encoding {encoding}, and drover needs UTF8. "
             "Nothing was changed. Create one with ENCODING 'UTF8'."
         )
-    if names := {name for (name,) in contents if name}:
+    if not all(may_use for _, may_use in contents):  # The tables would be made as temporary ones.
+        raise StorageError(f"This role needs USAGE on the schema {schema!r}. Nothing was changed.")
+    if names := {name for name, _ in contents if name}:
         await _require_ours(link, names)
     elif may_create:
         create = [] if contents else [f"CREATE SCHEMA {Identifier(schema).as_string()}"]

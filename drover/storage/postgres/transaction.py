@@ -1,7 +1,11 @@
 """Running many operations in one transaction, in step, so that they share its round trips.
 
-Locks are always taken in one order, so drover's transactions never deadlock: the whole schema
-(shared, unless the operation is not `Confined`), ids, conversations' rows, and then `Sql.lock`.
+Locks are always taken in one order, so drover's transactions never deadlock: the tables, the
+whole schema (shared, unless the operation is not `Confined`), ids, conversations' rows, and then
+`Sql.lock`.
+
+The server logs a message that fails, values and all. So a wait that may time out belongs in the
+first message, which has ids but nothing that was said.
 """
 
 import time
@@ -13,6 +17,13 @@ from drover.storage.postgres.link import CLOCK, Link
 from drover.storage.postgres.origin import IS_ORIGINAL, is_a_copy
 from drover.storage.sql.database import Confined, Operation, Row, Sql
 from drover_effect import DroverError
+
+# What the writes would take anyway. `VACUUM FULL`, `REINDEX` and the like make it wait.
+_TABLES_LOCK = """LOCK conversations, runs, payloads, loads, entries, checkpoints, states, receipts
+    IN ROW EXCLUSIVE MODE"""
+# It needs no limit, since the transaction that holds it has limits of its own.
+_LATE_LOCK = """SELECT set_config('lock_timeout', '0', TRUE), pg_advisory_xact_lock({}),
+    set_config('lock_timeout', usual, TRUE) FROM current_setting('lock_timeout') usual"""
 
 
 class Spoiled(Exception):
@@ -32,7 +43,7 @@ class Transaction:
     async def run(self, begin: list[str], operations: Sequence[Operation[Any]]) -> list[Any]:
         """Gives each one's value, or its refusal. It is for the caller to `commit`."""
         *_, [(now, is_original)] = await self.link.exchange(
-            *begin, *self._locks_for(operations), f"{CLOCK}, {IS_ORIGINAL}"
+            *begin, _TABLES_LOCK, *self._locks_for(operations), f"{CLOCK}, {IS_ORIGINAL}"
         )
         # The rest is upkeep, which starts no run, and which a copy may need before it is sound.
         if not is_original and isinstance(operations[0], Confined):
@@ -57,7 +68,7 @@ class Transaction:
     def lock(self, name: str) -> None:
         if name not in self._locked:
             self._locked.add(name)
-            self.unsent.append(f"SELECT pg_advisory_xact_lock({self.link.lock_key('lock', name)})")
+            self.unsent.append(_LATE_LOCK.format(self.link.lock_key("lock", name)))
 
     def _locks_for(self, operations: Sequence[Operation[Any]]) -> list[str]:
         link, everything = self.link, self.link.lock_key("schema")
