@@ -142,6 +142,13 @@ def test_text_stays_text(strings, url):
             storage.get_run("a\0b")
 
 
+def test_times_are_exact_however_the_server_would_round_them(url):
+    with PostgresStorage(url + "?options=-cextra_float_digits%3D-10") as storage:
+        anyio.run(started, storage.ports)
+        [run] = storage.list_runs().runs
+    assert query(url, "SELECT created_at FROM drover.runs") == [(run.created_at,)]
+
+
 def test_commits_are_flushed_and_isolated_as_needed_whatever_the_defaults(url):
     url += "?options=-csynchronous_commit%3Doff%20-cdefault_transaction_isolation%3Dserializable"
     ask = "SELECT current_setting('synchronous_commit'), current_setting('transaction_isolation')"

@@ -113,5 +113,5 @@ class _Reading(Sql):
 
     async def now(self) -> float:
         if self._now is None:
-            [[(self._now,)]] = await self._link.exchange(CLOCK)
+            _, [(self._now,)] = await self._link.exchange(self._link.in_schema, CLOCK)
         return self._now

@@ -39,7 +39,9 @@ class Link:
     def in_schema(self) -> str:
         """A query that holds for the transaction. Its list of columns may be continued."""
         path = f"{Identifier(self.schema).as_string()}, pg_temp"
-        return f"SELECT set_config('search_path', '{path}', TRUE)"
+        # Times come back as text, which a lower setting would round.
+        return f"""SELECT set_config('search_path', '{path}', TRUE),
+            set_config('extra_float_digits', '1', TRUE)"""
 
     def bind(self, statement: str, *parameters: object) -> str:
         """The statement with its parameters in it, as psycopg quotes them."""
