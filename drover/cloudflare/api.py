@@ -7,13 +7,14 @@ from starlette.applications import Starlette
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, WebSocketRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from drover.api.errors import ApiError
 from drover.cloudflare.alarms import Shifts
 from drover.cloudflare.backups import BACKUP_BYTES, Backup, back_up, restore
 from drover.cloudflare.passes import Address, Pass
 from drover.cloudflare.platform.inline import Inline
+from drover.cloudflare.platform.storage import ObjectDatabase
 from drover.cloudflare.settings import Settings
 from drover.host.access import Access, Caller
 from drover.host.application import Application
@@ -51,7 +52,21 @@ async def serving(built: Context, address: Address) -> AsyncIterator[ASGIApp]:
             sockets = StateSockets(hub, service, _ACCESS, application.may_write_state)
             routes.append(WebSocketRoute("/v1/conversations/{id}/state", sockets.serve))
         app = Starlette(routes=routes, exception_handlers=EXCEPTION_HANDLERS)
-        yield _under_an_alarm(app, built[Shifts])
+        yield _under_an_alarm(_wiping(app, built[Database]), built[Shifts])
+
+
+def _wiping(app: ASGIApp, database: Database) -> ASGIApp:
+    """A deletion is confirmed once its text has left the object's file."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_when_wiped(message: Message) -> None:
+            if message.get("status") == 204 and isinstance(database, ObjectDatabase):
+                await database.wipe_if_unused()
+            await send(message)
+
+        await app(scope, receive, send_when_wiped if scope.get("method") == "DELETE" else send)
+
+    return serve
 
 
 def _under_an_alarm(app: ASGIApp, shifts: Shifts) -> ASGIApp:

@@ -101,3 +101,28 @@ def test_restore_drill_for_the_whole_folder(server, tmp_path):
     assert "restor" in talk.finish(run_id)["error"]["message"]
     assert talk.effects() == ["a"]
     assert fresh.finish(new_id)["status"] == "success"
+
+
+def test_a_deleted_conversation_leaves_no_text_in_the_files_and_can_come_back(server):
+    talk = Talk(server)
+    run_id = talk.submit("add 1; till " + "forget-me " * 5000)
+    talk.finish(run_id)
+    backup = backup_of(talk)
+    for _ in range(2):
+        assert talk.ask("DELETE", talk.path).status_code == 204
+        assert not any(b"forget-me" in path.read_bytes() for path in server.data.glob("*/*"))
+        assert restore(talk, backup).status_code == 200
+        assert talk.run(run_id)["status"] == "success"
+    talk.ask("DELETE", talk.path)
+    assert talk.finish(talk.submit("pay a"))["status"] == "success"
+    server.restart()
+    assert talk.finish(talk.submit("pay b", "2"))["status"] == "success"
+
+
+def test_a_deletion_keeps_the_safety_stop(server):
+    talk = Talk(server)
+    where = {"conversation_id": talk.name, "tenant": "acme"}
+    talk.finish(talk.submit("pay a"))
+    talk.ask("PUT", "safety-stop", TOKEN, params=where, json={"reason": "Wait."})
+    assert talk.ask("DELETE", talk.path).status_code == 204
+    assert talk.ask("GET", "safety-stop", TOKEN, params=where).json() == {"reason": "Wait."}

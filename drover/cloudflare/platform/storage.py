@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from drover.cloudflare.platform.interop import ffi
+from drover.cloudflare.platform.interop import ffi, settled
 from drover.cloudflare.platform.loop import this_loop
 from drover.cloudflare.platform.statements import ObjectSql
 from drover.concurrency.errands import Errands, Report
@@ -17,6 +17,9 @@ from drover.storage.storage import Storage
 from drover_effect import StorageError, printable
 
 T = TypeVar("T")
+
+_ANYTHING = """SELECT 1 FROM conversations UNION ALL SELECT 1 FROM states
+    UNION ALL SELECT 1 FROM deployment WHERE safety_stop IS NOT NULL"""
 
 
 class ObjectStorage(Storage):
@@ -49,6 +52,14 @@ class ObjectDatabase:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome  # type: ignore[no-any-return]
+
+    async def wipe_if_unused(self) -> None:
+        """Deleted rows stay in the file's free pages, and workerd has no `secure_delete`."""
+        if not await self.read(lambda sql: sql.all(_ANYTHING)):
+            # Nothing suspends until the tables are back, so no write is lost, and none misses them.
+            wiping = self._storage.deleteAll()
+            self._sql.create_tables()
+            await settled(wiping)
 
     def _commit(self, operations: list[Operation[Any]], report: Report) -> None:
         """None is reported before workerd has flushed it, since a crash until then loses it."""
