@@ -115,7 +115,7 @@ def test_a_process_frozen_in_a_transaction_loses_its_locks(spawn, url):
             attempts.append(await sql.all("SELECT count(*) FROM runs"))
             if len(attempts) == 1:
                 print("locked")
-                os.kill(os.getpid(), signal.SIGSTOP)
+                signal.raise_signal(signal.SIGSTOP)  # With os.kill, this thread could run on.
             return await sql.all("SELECT count(*) FROM runs")
 
         print(anyio.run(storage.ports.store._database.write, freeze), len(attempts) > 1)
