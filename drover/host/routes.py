@@ -47,7 +47,8 @@ def api_routes(
     """The routes of the API role, the operator role, or both. Each of the two can read runs."""
     api = _Endpoints(service, live, max_body_bytes, may_decide=operator)
     either = admission or operator
-    get_stop, set_stop = api.safety_stop, api.set_safety_stop
+    get_stop: Endpoint = api.safety_stop
+    set_stop: Endpoint = api.set_safety_stop
     if not for_one_conversation:
         get_stop, set_stop = _for_all(get_stop), _for_all(set_stop)
     table: list[tuple[bool, str, str, Endpoint]] = [
