@@ -29,7 +29,7 @@ def stopped(stop: Stop, quota: Quota) -> RunEnded:
 
 
 def aborted() -> RunEnded:
-    message = "The run was aborted. Without storage, a pause is an abort too."
+    message = "The run was aborted, and cannot be resumed. To resume one, pause it, with storage."
     return RunEnded("cancelled", RunError("CancelledError", message))
 
 

@@ -1,6 +1,7 @@
 """Both adapters meet every duty of the ports, and the suite notices an adapter that does not."""
 
 import dataclasses
+import itertools
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import anyio
 import pytest
 
 from drover import MemoryStorage, StorageError
+from drover.storage.sqlite.transactions import Direct
 from drover.testing import conformance
 from drover_effect import AdmissionQuotas, Submission
 
@@ -105,9 +107,23 @@ def test_no_statement_walks_more_rows_as_the_tables_grow():
         db.set_trace_callback(None)
         for statement in statements:
             plan = str(db.execute(f"EXPLAIN QUERY PLAN {statement}").fetchall())
-            assert not re.search(GROWING, plan), (statement, plan)
+            growing = "SCAN r\\b" if "passes" in statement else GROWING  # Each pass has a limit.
+            assert not re.search(growing, plan), (statement, plan)
             if "conversation = (" in statement:
                 assert "runs_by_status" not in plan, (statement, plan)
+
+
+@pytest.mark.parametrize("statuses", [("success", "error"), ("error", "success")])
+def test_a_listing_has_a_run_whose_status_keeps_changing(statuses, monkeypatch):
+    storage, turns, run = MemoryStorage(), itertools.cycle(statuses), Direct.all
+    anyio.run(storage.ports.ledger.admit, Submission("r", "c", "a", b""))
+
+    async def after_a_change(sql, statement, *parameters):
+        await run(sql, "UPDATE runs SET status = ?", next(turns))
+        return await run(sql, statement, *parameters)
+
+    monkeypatch.setattr(Direct, "all", after_a_change)
+    assert [run.run_id for run in storage.list_runs(["success", "error"]).runs] == ["r"]
 
 
 def test_a_schedulers_work_takes_as_many_steps_however_long_the_queue():
@@ -121,6 +137,8 @@ def test_a_schedulers_work_takes_as_many_steps_however_long_the_queue():
         await ledger.claim_next(10)
         await ledger.recover()
         await ledger.backlog()
+        await ledger.scan(["queued", "paused"], limit=10)
+        await ledger.scan(None, agent_id="a", limit=10)
         return len(steps)
 
     assert anyio.run(steps_with, 1500) == pytest.approx(anyio.run(steps_with, 150), rel=0.02)

@@ -67,26 +67,16 @@ class Snapshots:
         # Only runs at the top have a tenant. Saying so as well would invite the wrong index.
         at_top = [] if conversation_id or columns.get("tenant") else [AT_TOP]
         within = " AND ".join([*tests, *at_top, "r.status = ?"])
-        found: dict[int, Snapshot] = {}
-        # One pass down the index for each stored status, so the cost follows `limit` alone.
-        for stored in {name for status in wanted for name in _STORED_AS.get(status, (status,))}:
-            values = [*tests.values(), stored]
-            for snapshot in await self._newest(within, values, wanted, before, limit):
-                found[snapshot.sequence] = snapshot
-        return [found[sequence] for sequence in sorted(found, reverse=True)[:limit]]
-
-    async def _newest(
-        self, within: str, values: list[str], wanted: Sequence[str], before: int, limit: int
-    ) -> list[Snapshot]:
-        condition = f"{within} AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?"
+        stored = sorted({name for status in wanted for name in _STORED_AS.get(status, (status,))})
         found: list[Snapshot] = []
-        while len(found) < limit:
-            page = await self.where(condition, *values, before, limit)
+        while stored and len(found) < limit:
+            values = [x for status in stored for x in (*tests.values(), status, before, limit)]
+            page = await self.where(_newest(within, len(stored)), *values, limit)
             found += [snapshot for snapshot in page if snapshot.run.status in wanted]
             if len(page) < limit:
                 break
             before = page[-1].sequence
-        return found
+        return found[:limit]
 
     async def _snapshot(self, row: Row) -> Snapshot | None:
         status: Any
@@ -110,3 +100,17 @@ class Snapshots:
         if token is None or not self._owners.is_held(token):
             return False
         return lease_until is None or lease_until > await self._sql.now()
+
+
+def _newest(within: str, statuses: int) -> str:
+    """One pass down the index for each status, so that the cost follows the limit alone.
+
+    They share a statement, or a run that changed status between two would be missed. The unions
+    are nested because a Durable Object allows only five in a row.
+    """
+    one = f"""SELECT sequence FROM (SELECT r.sequence FROM runs r
+        WHERE {within} AND r.sequence < ? ORDER BY r.sequence DESC LIMIT ?) passes"""
+    passes = one
+    for _ in range(statuses - 1):
+        passes = f"{one} UNION ALL SELECT sequence FROM ({passes}) passes"
+    return f"r.sequence IN ({passes} ORDER BY sequence DESC LIMIT ?) ORDER BY r.sequence DESC"
