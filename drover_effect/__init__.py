@@ -133,6 +133,7 @@ from drover_effect.layers import Context, Layer, Stack
 from drover_effect.plugins.hooks import NO_HOOKS, require_plugins
 from drover_effect.plugins.plugin import AskApproval, Call, Change, ModelCall, Plugin, Suspended
 from drover_effect.ports.blocking import Blocking
+from drover_effect.ports.code import Broker, CodeExecutor, CodeLimits, CodeOutcome, Signature
 from drover_effect.ports.ledger import SubmissionLedger
 from drover_effect.ports.model import Deltas, Model, ModelRequest, ModelResponse, ToolDefinition
 from drover_effect.ports.sandbox import Sandbox
@@ -161,10 +162,14 @@ __all__ = [
     "Backlog",
     "Batch",
     "Blocking",
+    "Broker",
     "Call",
     "CancelledError",
     "Change",
     "Claim",
+    "CodeExecutor",
+    "CodeLimits",
+    "CodeOutcome",
     "Compaction",
     "CompactionReport",
     "Completed",
@@ -242,6 +247,7 @@ __all__ = [
     "Scheduler",
     "Schema",
     "Service",
+    "Signature",
     "Snapshot",
     "Stack",
     "StaleGenerationError",
