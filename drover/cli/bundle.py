@@ -26,6 +26,9 @@ def bundle(
         typer.Option(metavar="NETWORK", help="What the Worker may reach. By default, public."),
     ] = None,
     port: Annotated[int, typer.Option(help="On loopback.")] = 8787,
+    code_mode: Annotated[
+        bool, typer.Option("--code-mode", help="Let DynamicWorkerExecutor start Workers.")
+    ] = False,
 ) -> None:
     """Bundle agents for workerd, with a Durable Object for each conversation.
 
@@ -41,5 +44,6 @@ def bundle(
         env=env or (),
         allow=allow or ("public",),
         port=port,
+        code_mode=code_mode,
     )
     typer.echo(f"Set DROVER_API_TOKEN, then: cd {shlex.quote(out)} && ./workerd serve config.capnp")

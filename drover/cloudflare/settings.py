@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from drover_effect import AdmissionQuotas, ConfigError
 
+COMPATIBILITY_DATE = "2026-01-01"
+
 VARIABLES = (
     "DROVER_API_TOKEN",
     "DROVER_ORIGINS",

@@ -27,6 +27,7 @@ def bundle(
     env: Sequence[str] = (),
     allow: Sequence[str] = ("public",),
     port: int = 8787,
+    code_mode: bool = False,
 ) -> Path:
     """Fill `out`, so that `./workerd serve config.capnp` works there. Its `data` is kept.
 
@@ -37,6 +38,7 @@ def bundle(
         include: Files and folders to add, besides the modules that the target imports.
         env: Variables to pass on from workerd's environment, besides the token and models' keys.
         allow: The networks that the Worker may reach.
+        code_mode: Whether to bind the Worker Loader, which `DynamicWorkerExecutor` needs.
     """
     config.check(env, allow, port)
     out = _require_ours(Path(out))
@@ -64,7 +66,7 @@ def bundle(
     }
     names = sorted(modules, key=lambda name: (name != "worker.mjs", name))
     try:
-        _write(out, modules, config.config(names, env, allow, port))
+        _write(out, modules, config.config(names, env, allow, port, code_mode=code_mode))
     except OSError as error:
         raise ConfigError(f"Cannot write to {str(out)!r}: {error.strerror}.") from error
     cache.prune()

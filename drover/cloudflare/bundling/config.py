@@ -5,16 +5,17 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from drover.cloudflare.settings import VARIABLES
+from drover.cloudflare.settings import COMPATIBILITY_DATE, VARIABLES
 from drover.models.anthropic import AnthropicModel
 from drover.models.gemini import GeminiModel
 from drover.models.presets import OPENAI, PRESETS
 from drover_effect import ConfigError
 
-COMPATIBILITY_DATE = "2026-01-01"
-
-_KINDS = {"mjs": "esModule", "wasm": "wasm", "zip": "data"}
+_KINDS = {"mjs": "esModule", "js": "text", "wasm": "wasm", "zip": "data"}
 _NETWORKS = ("public", "private", "local")
+_RESERVED = ("CONVERSATIONS", "CODE_LOADER")
+# Without a limit, a program that hoards memory would end the whole process.
+_LOADER = '(name = "CODE_LOADER", workerLoader = (limits = (memoryMb = 128))),'
 
 _TEMPLATE = """\
 using Workerd = import "/workerd/workerd.capnp";
@@ -45,7 +46,7 @@ const worker :Workerd.Worker = (
 
 def check(env: Sequence[str], allow: Sequence[str], port: int) -> None:
     for name in env:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or name == "CONVERSATIONS":
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or name in _RESERVED:
             said = name.partition("=")[0]  # What follows may be a secret.
             raise ConfigError(f"--env takes the name of a variable, and no value: {said!r:.80}.")
     for network in set(allow).difference(_NETWORKS):
@@ -60,7 +61,9 @@ def check(env: Sequence[str], allow: Sequence[str], port: int) -> None:
         raise ConfigError(f"The port must be from 0 to 65535, not {port}.")
 
 
-def config(modules: Iterable[str], env: Sequence[str], allow: Sequence[str], port: int) -> str:
+def config(
+    modules: Iterable[str], env: Sequence[str], allow: Sequence[str], port: int, *, code_mode: bool
+) -> str:
     """The first of `modules` is the main one."""
     embedded = [
         f'(name = "{name}", {_KINDS[name.rpartition(".")[2]]} = embed "modules/{name}"),'
@@ -68,6 +71,7 @@ def config(modules: Iterable[str], env: Sequence[str], allow: Sequence[str], por
     ]
     bindings = [
         '(name = "CONVERSATIONS", durableObjectNamespace = "Conversation"),',
+        *([_LOADER] if code_mode else []),
         *(f'(name = "{name}", fromEnvironment = "{name}"),' for name in _variables(env)),
     ]
     return _TEMPLATE.format(

@@ -24,6 +24,7 @@ class _Lazy:
 
 js: Any = _Lazy("js")
 ffi: Any = _Lazy("pyodide.ffi")
+shim: Any = _Lazy("drover_shim")
 
 
 class JsError(Exception):

@@ -1,6 +1,7 @@
 // Starts Python. Pyodide expects to download its standard library, which is in the bundle.
 import "./precompiled.mjs";
 import { archives, program, stdlib, target } from "./contents.mjs";
+import { DynamicWorker, hasLoader } from "./dynamic.mjs";
 import { Pump } from "./pump.mjs";
 import createPyodideModule from "./pyodide.asm.mjs";
 import { loadPyodide } from "./pyodide.mjs";
@@ -28,6 +29,7 @@ async function load() {
 async function start(env) {
   const pyodide = await load();
   pyodide._api.on_fatal = startAfresh;
+  pyodide.registerJsModule("drover_shim", { DynamicWorker, hasLoader });
   for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir: "/app" });
   pyodide.runPython("import os, sys; os.chdir('/app'); sys.path[0] = '/app'");
   return pyodide.pyimport("drover.cloudflare.platform.entry").Isolate(target, program, env);

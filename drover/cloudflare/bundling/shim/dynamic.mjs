@@ -1,0 +1,83 @@
+// One pass of Code Mode in a Worker of its own, as a queue of events that Python takes in turn.
+import { env, RpcTarget } from "cloudflare:workers";
+import entrypoint from "./entrypoint.js";
+
+export const hasLoader = () => env.CODE_LOADER !== undefined;
+
+// All that a program can reach. RPC shows only the methods of the class.
+class Broker extends RpcTarget {
+  #call;
+  #ended;
+
+  constructor(call, ended) {
+    super();
+    this.#call = call;
+    this.#ended = ended;
+  }
+
+  call(name, input) {
+    return this.#call(name, input);
+  }
+
+  ended() {
+    return this.#ended;
+  }
+}
+
+export class DynamicWorker {
+  #events = [];
+  #wake = () => {};
+  #end = Promise.withResolvers();
+  #callsLeft;
+  #deadline;
+  #running;
+
+  constructor({ program, names, values, room, calls, cpuMs, deadlineMs, compatibilityDate }) {
+    const worker = env.CODE_LOADER.load({
+      compatibilityDate,
+      mainModule: "entrypoint.js",
+      modules: { "entrypoint.js": entrypoint, "program.js": program },
+      globalOutbound: null,
+      limits: { cpuMs, subRequests: calls + 1 }, // One is `ended`.
+    });
+    this.#callsLeft = calls;
+    // It holds even if Python has crashed.
+    this.#deadline = setTimeout(() => this.dispose("The program ran out of time."), deadlineMs);
+    const broker = new Broker((...call) => this.#call(...call), this.#end.promise);
+    this.#running = worker.getEntrypoint().run(broker, names, values, room);
+    // Three texts, in which JSON may spend six characters on one.
+    const fits = (text) => typeof text === "string" && text.length < 18 * room + 1000;
+    this.#running.then(
+      (text) => this.#push({ kind: "envelope", text: fits(text) ? text : "" }),
+      (error) => this.dispose(String(error?.message).slice(0, room).toWellFormed()),
+    );
+  }
+
+  async next() {
+    while (!this.#events.length) await new Promise((wake) => (this.#wake = wake));
+    return this.#events.shift();
+  }
+
+  // The Worker's own handles have no disposer. It is unloaded once it has aborted.
+  dispose(reason = "The pass has ended.") {
+    this.#callsLeft = 0;
+    this.#push({ kind: "failure", text: reason });
+    this.#end.resolve();
+    clearTimeout(this.#deadline);
+    this.#running[Symbol.dispose]();
+  }
+
+  #call(name, text) {
+    const isCall = typeof name === "string" && typeof text === "string";
+    if (!isCall || this.#callsLeft-- <= 0) return { error: "The call was refused." };
+    return new Promise((answer) => {
+      this.#push({ kind: "call", name, text, answer });
+      this.#end.promise.then(() => answer({ error: "The pass has ended." }));
+    });
+  }
+
+  #push(event) {
+    this.#events.push(event);
+    this.#wake();
+  }
+}

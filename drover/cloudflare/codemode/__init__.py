@@ -1,0 +1,1 @@
+"""Code Mode in JavaScript, with a Dynamic Worker for each pass."""
