@@ -4,7 +4,7 @@ PYTHON ?= python3
 MODEL ?= local:
 BIN := .venv/bin
 
-.PHONY: demo test integration postgres cloudflare lint docs
+.PHONY: demo test integration postgres cloudflare codemode lint docs
 .NOTPARALLEL:
 
 demo: .venv/.has-local
@@ -24,6 +24,10 @@ postgres: .venv/.has-test
 # Bundles for workerd and starts it. Needs Node.js and npm, from which it gets workerd and Pyodide.
 cloudflare: .venv/.has-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m cloudflare --timeout 300
+
+# One suite on both executors of Code Mode. Needs what `cloudflare` does.
+codemode: .venv/.has-test
+	$(BIN)/python -m pytest -q -m codemode --timeout 300
 
 lint: .venv/.has-local .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
