@@ -39,6 +39,8 @@ if TYPE_CHECKING:
         Call,
         CancelledError,
         Change,
+        CodeExecutor,
+        CodeLimits,
         Compaction,
         CompactionReport,
         Completed,
@@ -114,6 +116,7 @@ if TYPE_CHECKING:
         Usage,
         UsageReport,
         UserMessage,
+        code_mode,
         tool,
     )
 
@@ -134,6 +137,8 @@ __all__ = [
     "Call",
     "CancelledError",
     "Change",
+    "CodeExecutor",
+    "CodeLimits",
     "Compaction",
     "CompactionReport",
     "Completed",
@@ -227,6 +232,7 @@ __all__ = [
     "Usage",
     "UsageReport",
     "UserMessage",
+    "code_mode",
     "limit_concurrency",
     "resume_agent",
     "run_agent",

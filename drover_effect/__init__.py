@@ -142,6 +142,7 @@ from drover_effect.ports.store import ConversationStore
 from drover_effect.ports.supplier import AgentRegistry, Supplier, Supply
 from drover_effect.ports.tasks import Job, Tasks
 from drover_effect.ports.wake import WakeScheduler
+from drover_effect.tools.code_mode import code_mode
 from drover_effect.tools.context import RunContext, Service
 from drover_effect.tools.tool import Tool, tool
 
@@ -290,6 +291,7 @@ __all__ = [
     "begin",
     "begin_stored",
     "closing_events",
+    "code_mode",
     "conversation_id_of",
     "conversation_name",
     "cut_off",

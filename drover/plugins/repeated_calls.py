@@ -42,7 +42,9 @@ class RepeatedCalls(Plugin):
         if call.tool.name in self._ignore or response.role != "assistant":
             return None
         # As the model wrote it, like the earlier ones: another plugin may have changed it.
-        written = next(c for c in response.calls if c.call_id == call.context.call_id)
+        written = next((c for c in response.calls if c.call_id == call.context.call_id), None)
+        if written is None:  # A program made it, and has its own limit on calls.
+            return None
         this = written.name, written.input
         turns = list(itertools.islice(_latest_first(earlier), self._limit * _LONGEST_CYCLE))
         for length in range(1, _LONGEST_CYCLE + 1):

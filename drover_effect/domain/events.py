@@ -82,17 +82,21 @@ class ThinkingText(_Event):
 
 @dataclass(frozen=True, slots=True)
 class ToolCallStart(_Event):
-    """A tool is starting. A call that is refused or denied has only a `ToolCallEnd`."""
+    """A tool is starting. A call that is refused or denied has only a `ToolCallEnd`.
+
+    If a program made the call, `parent_call_id` is the call that runs that program.
+    """
 
     call_id: str
     tool_name: str
     input: dict[str, Any]
+    parent_call_id: str | None = field(default=None, kw_only=True)
     kind: Literal["tool_call_start"] = "tool_call_start"
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCallEnd(_Event):
-    """A call has its result. `output` is the text that the model sees.
+    """A call has its result. `output` is the text that the model, or its program, sees.
 
     `exception` is what the tool raised. Its text may hold secrets, so it is live only, and is
     left out of the JSON and the repr.
@@ -103,6 +107,7 @@ class ToolCallEnd(_Event):
     output: str
     is_error: bool
     exception: BaseException | None = field(default=None, repr=False, compare=False)
+    parent_call_id: str | None = field(default=None, kw_only=True)
     kind: Literal["tool_call_end"] = "tool_call_end"
 
 

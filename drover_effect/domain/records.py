@@ -114,6 +114,26 @@ class Compacted(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class CallOpened(_Record):
+    """The program of the call `parent_call_id` makes a call. `arguments` is JSON text."""
+
+    call_id: str
+    parent_call_id: str
+    name: str
+    arguments: str
+    kind: Literal["call_opened"] = "call_opened"
+
+
+@dataclass(frozen=True, slots=True)
+class CallReused(_Record):
+    """That program repeats a call of one that failed, and gets its result instead."""
+
+    call_id: str
+    parent_call_id: str
+    kind: Literal["call_reused"] = "call_reused"
+
+
+@dataclass(frozen=True, slots=True)
 class CallChanged(_Record):
     """A plugin replaced the arguments. `arguments` is JSON text."""
 
@@ -205,6 +225,8 @@ Record = (
     | ModelResponded
     | OutputRejected
     | Compacted
+    | CallOpened
+    | CallReused
     | CallChanged
     | CallHeld
     | CallDecided

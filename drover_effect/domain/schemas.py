@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 Schema = dict[str, Any]
 
@@ -50,9 +50,9 @@ def enclosing_names(function: Any = None) -> dict[str, Any]:
     return names
 
 
-def schema_of(adapter: TypeAdapter[Any]) -> Schema:
+def schema_of(adapter: TypeAdapter[Any], mode: JsonSchemaMode = "validation") -> Schema:
     """The schema of a type. A recursive type's own definition is at the root, not a `$ref`."""
-    schema = adapter.json_schema(schema_generator=_ForModels)
+    schema = adapter.json_schema(schema_generator=_ForModels, mode=mode)
     if "$ref" in schema:
         schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
     return schema

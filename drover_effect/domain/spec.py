@@ -18,6 +18,7 @@ from drover_effect.plugins.hooks import require_plugins
 from drover_effect.plugins.plugin import Plugin
 from drover_effect.ports.model import Model
 from drover_effect.tools.context import RunContext
+from drover_effect.tools.tool import Tool
 from drover_effect.tools.toolbox import definition_of, require_tool_choice, tools_by_name
 
 In = TypeVar("In", default=str)
@@ -123,6 +124,7 @@ class Derived:
         self._spec = spec
         self.tools = tools_by_name(spec.tools)
         self.definitions = tuple(map(definition_of, self.tools.values()))
+        self.runs_code = any(item.code for item in self.tools.values())
         self.settings = ModelSettings.of(spec.settings)
         if not (spec.subagents or spec.skills or spec.mcp_servers or spec.plugins):
             require_tool_choice(self.settings, self.tools)  # Otherwise only a run knows its tools.
@@ -144,7 +146,14 @@ class Derived:
         for name in ("subagents", "skills", "mcp_servers"):
             parts[name] = sorted(getattr(spec, name))
         for name, item in self.tools.items():
-            approval = "predicate" if callable(item.needs_approval) else item.needs_approval
-            flags = [item.idempotent, approval, item.sequential]
-            parts[f"tool {name!r}"] = [shape_of(item.parameters.schema), *flags]
+            parts[f"tool {name!r}"] = _behaviour(item)
         return {name: digest(part) for name, part in parts.items()}
+
+
+def _behaviour(item: Tool[Any, Any]) -> list[Any]:
+    approval = "predicate" if callable(item.needs_approval) else item.needs_approval
+    parts = [shape_of(item.parameters.schema), item.idempotent, approval, item.sequential]
+    if code := item.code:
+        chosen = {name: _behaviour(inner) for name, inner in code.tools.items()}
+        parts += [code.executor.language, chosen, sorted(code.names)]
+    return parts

@@ -1,5 +1,6 @@
 """A paused run and its subagents, read back so that they can be added to."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -136,7 +137,8 @@ def recovery_of(state: RunState, children: Mapping[str, Reopened], goes_on: bool
     ends = [child.state.end.time for child in children.values() if child.state.end]
     if state.clock is None:  # It recorded its own.
         return []
-    return [RunEnded("paused", goes_on=goes_on, time=max([state.clock, *ends]))]
+    records = closing_records(state, RunEnded("paused", goes_on=goes_on))
+    return [dataclasses.replace(record, time=max([state.clock, *ends])) for record in records]
 
 
 def not_paused(run_id: str, status: str) -> ResumeError:

@@ -53,13 +53,13 @@ def _may_need_approval(run: Run, call: CallState) -> bool:
 
 async def _advance_all(run: Run, calls: list[CallState], may_start: bool) -> None:
     if len(calls) == 1:
-        await _advance(run, calls[0], may_start)
+        await advance(run, calls[0], may_start)
         return
     faults: list[Exception] = []
 
     async def job(call: CallState) -> None:
         try:
-            await _advance(run, call, may_start)
+            await advance(run, call, may_start)
         except Exception as fault:
             faults.append(fault)
             run.control.request("pause")  # Running tools are left to finish.
@@ -70,7 +70,8 @@ async def _advance_all(run: Run, calls: list[CallState], may_start: bool) -> Non
         raise faults[0]
 
 
-async def _advance(run: Run, call: CallState, may_start: bool) -> None:
+async def advance(run: Run, call: CallState, may_start: bool = True) -> None:
+    """Take one call as far as it can go."""
     if call.phase == "unknown_outcome" or run.control.stop:
         return
     prepared = _prepare(run, call)

@@ -30,7 +30,7 @@ async def clear(run: Run, prepared: Prepared) -> bool:
         asked = bool(run.hooks.guards) and await guard(run, prepared)
         is_new = _may_go_on(run, prepared) and not (state.verdict or state.started)
         if is_new and (asked or await _needs_approval(run, prepared)) and not run.control.stop:
-            can_ask = run.journal.is_stored or run.kit.on_approval
+            can_ask = not state.parent and (run.journal.is_stored or run.kit.on_approval)
             held = CallHeld(call_id, "approval")
             run.journal.add(held if can_ask else CallEnded(call_id, _NO_APPROVER, True))
     if state.phase == "approval" and run.kit.on_approval:
@@ -45,7 +45,7 @@ def _may_go_on(run: Run, prepared: Prepared) -> bool:
         return False
     if state.verdict != "rerun" and (earlier := _repeats(run, prepared)):
         held = CallHeld(call_id, "unknown_outcome", earlier)
-        run.journal.add(held if run.journal.is_stored else CallEnded(call_id, _REPEAT, True))
+        run.journal.add(held if prepared.can_wait(run) else CallEnded(call_id, _REPEAT, True))
     return state.phase == "waiting"
 
 

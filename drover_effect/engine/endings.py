@@ -63,16 +63,18 @@ def cut_off(run_id: str) -> RunResult[Any]:
 
 def closing_records(state: RunState, end: RunEnded) -> list[Record]:
     """`end` and, unless the run can go on, an answer to each open call: providers demand one."""
+    inner = [unanswered(call) for call in state.inner.values()]  # No program is ever resumed.
     if end.status == "paused":
-        return [end]
+        return [*inner, end]
     left = [call for call in state.calls.values() if not call.result]
-    return [*(_unanswered(call, call.call.call_id in state.children) for call in left), end]
+    return [*inner, *(unanswered(call, call.call.call_id in state.children) for call in left), end]
 
 
-def _unanswered(state: CallState, is_subagent: bool) -> CallEnded:
-    call_id = state.call.call_id
+def unanswered(state: CallState, is_subagent: bool = False) -> CallEnded:
+    """The result of a call that is cut short by the end of its run, or of its program."""
+    call_id, owner = state.call.call_id, "program" if state.parent else "run"
     if not (state.started or state.was_started):
-        return CallEnded(call_id, "This call did not run: the run ended first.", True)
+        return CallEnded(call_id, f"This call did not run: the {owner} ended first.", True)
     if state.started and state.started.idempotent and not is_subagent:
-        return CallEnded(call_id, "The run ended before this call did.", True)
-    return CallEnded(call_id, f"The run ended before this call did. {MAY_HAVE_RUN}", True, True)
+        return CallEnded(call_id, f"The {owner} ended before this call did.", True)
+    return CallEnded(call_id, f"The {owner} ended before this call did. {MAY_HAVE_RUN}", True, True)

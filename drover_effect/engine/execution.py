@@ -8,13 +8,13 @@ import anyio
 from drover_effect.domain.errors import ToolError
 from drover_effect.domain.media import Media
 from drover_effect.domain.records import CallEnded, CallHeld, CallStarted
-from drover_effect.domain.validation import log
+from drover_effect.domain.validation import Invalid, log
 from drover_effect.engine.endings import MAY_HAVE_RUN
 from drover_effect.engine.guarding import wrapped
 from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import Run
 from drover_effect.engine.threaded import ThreadedCall
-from drover_effect.engine.tool_results import bounded, rendered, without_secrets
+from drover_effect.engine.tool_results import as_json, bounded, rendered, without_secrets
 from drover_effect.engine.user_code import Outcome, call_user_code, invoke
 from drover_effect.plugins.plugin import Suspended
 
@@ -23,7 +23,8 @@ _NOT_ALONE = "This call did not run: an earlier call to {} timed out, and is sti
 
 async def execute(run: Run, prepared: Prepared) -> None:
     """The start is recorded only once nothing is left to wait for, so a queued call is safe."""
-    if prepared.tool.sequential and run.depth:  # Siblings share a folder, and a customer.
+    # Siblings share a folder, and a customer. A program leaves the lock to its own calls.
+    if prepared.tool.sequential and run.depth and not prepared.tool.code:
         await run.journal.commit()
         async with run.kit.one_at_a_time:
             await _execute(run, prepared)
@@ -88,11 +89,16 @@ def _record(run: Run, prepared: Prepared, outcome: Outcome) -> None:
     elif error is not None:
         log.error("Tool %r of run %r raised", tool.name, run.state.run_id, exc_info=error)
         end(f"The tool raised {type(error).__name__}.", in_doubt=not tool.idempotent)
+    elif outcome.finished and prepared.state.parent:
+        try:
+            run.journal.add(CallEnded(prepared.call_id, as_json(outcome.value, run.context.env)))
+        except Invalid as reason:
+            end(f"The call ran, but its result {reason}.", in_doubt=not tool.idempotent)
     elif outcome.finished:
         end(*rendered(outcome.value), is_error=False)
     elif run.control.stop not in (None, "pause"):
         pass  # The run's ending speaks for the call.
-    elif run.journal.is_stored and not tool.idempotent:
+    elif prepared.can_wait(run) and not tool.idempotent:
         run.journal.add(CallHeld(prepared.call_id, "unknown_outcome"))
     else:
         end(f"The call timed out after {tool.timeout} s.", in_doubt=not tool.idempotent)

@@ -72,6 +72,8 @@ async def require_usable(
             run.context.services[service]
         if tool.precondition:
             tool.precondition(run.context)
+        if tool.code:
+            await require_usable(run, tool.code.tools.values(), routes, counts_cost=False)
     if counts_cost:
         await require_prices(run, routes)
 

@@ -29,6 +29,10 @@ class Prepared:
             run.context, call_id=self.call_id, idempotency_key=self.state.key
         )
 
+    def can_wait(self, run: Run) -> bool:
+        """Whether the run can pause for a decision on it. A program cannot be paused."""
+        return run.journal.is_stored and not self.state.parent
+
     def require_no_open_subagent(self, run: Run) -> None:
         """Ending the call would lose track of what its subagent did, or may have done."""
         if (child := run.state.children.get(self.call_id)) and not child.has_settled:

@@ -24,10 +24,13 @@ def project(record: r.Record, state: RunState) -> list[e.Event]:
                 events.append(e.AssistantText(text, **at))
             return [*events, e.UsageReport(record.usage, message.model, **at)]
         case r.CallStarted(call_id):
-            call = state.calls[call_id].call
-            return [e.ToolCallStart(call_id, call.name, call.input, **at)]
+            made = state.call(call_id)
+            at["parent_call_id"] = made.parent
+            return [e.ToolCallStart(call_id, made.call.name, made.call.input, **at)]
         case r.CallEnded(call_id, content, is_error):
-            return [e.ToolCallEnd(call_id, state.calls[call_id].call.name, content, is_error, **at)]
+            made = state.call(call_id)
+            at["parent_call_id"] = made.parent
+            return [e.ToolCallEnd(call_id, made.call.name, content, is_error, **at)]
         case r.CallHeld(call_id, "approval"):
             call = state.calls[call_id].call
             return [e.ApprovalRequested(call_id, call.name, call.input, **at)]

@@ -33,6 +33,7 @@ class CallState:
     was_started: bool = False  # It had started when someone said to rerun it.
     repeats: str | None = None  # The first call in doubt that this one is a repeat of.
     result: ToolMessage | None = None
+    parent: str | None = None  # The call whose program made it. If so, it is never held.
 
     @property
     def key(self) -> str:
@@ -77,6 +78,8 @@ class RunState:
     response: r.ModelResponded | None = None  # The last one.
     answered: bool = False  # That response has no calls, and has not been judged yet.
     calls: dict[str, CallState] = field(default_factory=dict)  # Its calls, until all have ended.
+    inner: dict[str, CallState] = field(default_factory=dict)  # The open calls of programs.
+    effects: dict[str, CallState] = field(default_factory=dict)  # Until their program succeeds.
     in_doubt: dict[str, list[ToolCall]] = field(default_factory=dict)  # Each call's `forms`.
     failed: set[str] = field(default_factory=set)  # The keys of calls decided to have failed.
     children: dict[str, Child] = field(default_factory=dict)  # By the id of the call.
@@ -92,6 +95,10 @@ class RunState:
     accepted_drift: list[str] = field(default_factory=list)
     _open_calls: int = 0
 
+    def call(self, call_id: str) -> CallState:
+        """A call of this turn, or an open one of a program."""
+        return self.calls.get(call_id) or self.inner[call_id]
+
     def apply(self, record: r.Record) -> None:
         if self.clock is not None:
             self.seconds += max(0.0, record.time - self.clock)
@@ -102,7 +109,7 @@ class RunState:
             case r.ModelResponded():
                 self._responded(record)
             case r.CallStarted():
-                call = self.calls[record.call_id]
+                call = self.call(record.call_id)
                 call.phase, call.started = "running", record
             case r.CallEnded():
                 self._call_ended(record)
@@ -119,8 +126,13 @@ class RunState:
                     self.in_doubt.pop(call.key, None)
                     self.failed.add(call.key)
             case r.CallChanged():
-                call = self.calls[record.call_id]
+                call = self.call(record.call_id)
                 call.call = replace(call.call, arguments=record.arguments)
+            case r.CallOpened():
+                made = ToolCall(record.name, record.arguments, record.call_id)
+                self.inner[record.call_id] = CallState(made, made, parent=record.parent_call_id)
+            case r.CallReused():
+                self.effects[record.call_id].parent = record.parent_call_id
             case r.SubagentStarted():
                 child = Child(record.run_id, record.agent_id)
                 self.children.setdefault(record.call_id, child).pending = []
@@ -176,7 +188,7 @@ class RunState:
             self.counted = 0, 0
 
     def _call_ended(self, record: r.CallEnded) -> None:
-        state = self.calls[record.call_id]
+        state = self.call(record.call_id)
         state.phase = "ended"
         state.result = ToolMessage(
             record.call_id, state.call.name, record.content, record.is_error, record.media
@@ -184,6 +196,13 @@ class RunState:
         if record.in_doubt:
             self.in_doubt[state.key] = state.forms
         self.steps += 1
+        if state.parent:
+            del self.inner[record.call_id]
+            if state.started and not (state.started.idempotent or record.is_error):
+                self.effects[record.call_id] = state
+            return
+        if self.effects and not record.is_error:
+            self.effects = {k: c for k, c in self.effects.items() if c.parent != record.call_id}
         self._open_calls -= 1
         if not self._open_calls:
             self.messages += self._results()

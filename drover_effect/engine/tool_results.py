@@ -5,8 +5,8 @@ from typing import Any
 
 from drover_effect.domain import limits
 from drover_effect.domain.media import Media
-from drover_effect.domain.text import dump_json, well_formed
-from drover_effect.domain.validation import log
+from drover_effect.domain.text import dump_json, parse_json, well_formed
+from drover_effect.domain.validation import Invalid, log
 
 _SHORTEST_SECRET = 8  # Hiding values such as "1" or "true" would garble every result.
 
@@ -53,6 +53,18 @@ def _text(value: Any) -> str:
         return f"The call ran, but its result (a {name}) has no JSON form. Do not call it again."
 
 
+def as_json(value: Any, env: Mapping[str, str]) -> str:
+    """A result for a program: whole, since a part of JSON is of no use. Raises `Invalid`."""
+    try:
+        text = without_secrets(dump_json(value).decode(), env)
+        parse_json(text)  # It may be too deep, or have had a secret as a number.
+    except Exception:
+        raise Invalid(f"(a {type(value).__name__}) has no JSON form") from None
+    if len(text) > limits.CODE_VALUE_CHARS:
+        raise Invalid(f"has over {limits.CODE_VALUE_CHARS:,} characters")
+    return text
+
+
 def without_secrets(text: str, env: Mapping[str, str]) -> str:
     """`text` with each of the run's `env` values, plain or inside JSON, replaced by its name."""
     for name, value in sorted(env.items(), key=lambda item: -len(item[1])):
@@ -63,11 +75,8 @@ def without_secrets(text: str, env: Mapping[str, str]) -> str:
     return text
 
 
-def bounded(text: str) -> str:
+def bounded(text: str, most: int = limits.TOOL_RESULT_CHARS) -> str:
     """`text`, cut to the limit with a note for the model."""
-    if len(text) > limits.TOOL_RESULT_CHARS:
-        note = (
-            f"\n[Cut: this is the first {limits.TOOL_RESULT_CHARS:,} of {len(text):,} characters.]"
-        )
-        text = text[: limits.TOOL_RESULT_CHARS] + note
+    if len(text) > most:
+        text = f"{text[:most]}\n[Cut: this is the first {most:,} of {len(text):,} characters.]"
     return well_formed(text)

@@ -14,6 +14,7 @@ from drover_effect.engine.attempt import Opening, attempt
 from drover_effect.engine.opening import never_begin, require_usable
 from drover_effect.engine.run import Run
 from drover_effect.engine.user_code import call_user_code
+from drover_effect.equipment.programs import with_code_bound
 from drover_effect.equipment.subagents import task_tool
 from drover_effect.ports.supplier import Supplier, Supply
 from drover_effect.tools.toolbox import definition_of, tools_by_name
@@ -24,7 +25,8 @@ async def perform(run: Run, open_run: Opening) -> RunResult[Any]:
     spec = run.spec
     if run.kit.log:
         run.before_settling = _cancel_children
-    if not (spec.subagents or spec.skills or spec.mcp_servers or run.hooks.plugins):
+    is_supplied = spec.subagents or spec.skills or spec.mcp_servers or run.hooks.plugins
+    if not (is_supplied or spec.derived.runs_code):
         return await attempt(run, open_run)
 
     async def equip_and_open(run: Run) -> None:
@@ -53,6 +55,7 @@ async def _equip(run: Run) -> None:
         supply = await _supply(supplier, names, list(tools))
         tools = tools_by_name([*tools.values(), *supply.tools]) if supply.tools else tools
         instructions.append(supply.instructions)
+    tools = with_code_bound(run, tools)
     run.tools, run.definitions = tools, tuple(map(definition_of, tools.values()))
     run.instructions = "\n\n".join(filter(None, [*instructions, run.instructions]))
 

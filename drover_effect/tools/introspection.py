@@ -75,7 +75,15 @@ class Unwrapped:
 
     def annotation(self, parameter: inspect.Parameter) -> Any:
         """The parameter's type, resolved. Raises `NameError` if it is not defined."""
-        written = Any if parameter.annotation is parameter.empty else parameter.annotation
+        return self._resolved(parameter.annotation)
+
+    @property
+    def returns(self) -> Any:
+        """The type of its result, likewise."""
+        return self._resolved(_signature(self._signed or self._inner).return_annotation)
+
+    def _resolved(self, annotation: Any) -> Any:
+        written = Any if annotation is inspect.Parameter.empty else annotation
         holder = SimpleNamespace(__annotations__={"it": written})
         module = getattr(self._inner, "__globals__", None) or getattr(
             inspect.getmodule(self._inner), "__dict__", {}

@@ -6,11 +6,13 @@ import functools
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from pydantic import PydanticUserError
 
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.quota import require_positive
-from drover_effect.domain.schemas import Schema
+from drover_effect.domain.schemas import Schema, adapter_of, schema_of
 from drover_effect.tools.context import RunContext
 from drover_effect.tools.docstrings import describe
 from drover_effect.tools.introspection import Unwrapped
@@ -20,6 +22,9 @@ from drover_effect.tools.parameters import (
     SchemaParameters,
     TypedParameters,
 )
+
+if TYPE_CHECKING:
+    from drover_effect.tools.code_mode import CodeMode
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -63,6 +68,7 @@ class Tool(Generic[P, R]):
     precondition: Callable[[RunContext], None] | None = field(default=None, repr=False)
     json_schema: Schema | None = field(default=None, repr=False)
     stops_with_run: bool = field(default=False, repr=False)  # By itself, so it is never cancelled.
+    code: "CodeMode | None" = field(default=None, repr=False)  # If it runs the model's programs.
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):
@@ -144,6 +150,14 @@ class Tool(Generic[P, R]):
                 f"An annotation of tool {self.name!r} cannot be resolved: {error}. "
                 "Define or import that type at run time, at the top of the module."
             ) from None
+
+    @functools.cached_property
+    def returns(self) -> Schema:
+        """The schema of its result as JSON, or `{}` if its annotation gives none."""
+        try:
+            return schema_of(adapter_of(self._unwrapped.returns), "serialization")
+        except (NameError, PydanticUserError):
+            return {}
 
     def approval_check(self, arguments: Arguments) -> Callable[[], Any]:
         """The `needs_approval` function, ready to call with these arguments."""

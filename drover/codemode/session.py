@@ -1,0 +1,81 @@
+"""One program in one Monty process, and the values that cross between them."""
+
+import io
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import pydantic_monty as monty
+
+from drover_effect import CodeLimits, CodeOutcome, Signature, dump_json, limits, parse_json
+
+Ask = Callable[[str, str], Awaitable[str]]
+
+_ITEM_CHARS = 8  # What each item counts as, besides its text.
+
+
+async def interpret(
+    code: str, signatures: Sequence[Signature], ask: Ask, allowed: CodeLimits
+) -> CodeOutcome:
+    functions = {signature.name: _function(signature, ask) for signature in signatures}
+    printed = io.StringIO()
+    resources = monty.ResourceLimits(
+        max_feed_duration_secs=allowed.cpu_seconds,
+        max_memory=allowed.memory_bytes,
+        max_suspensions=10_000 + 4 * allowed.calls,  # The broker's limit comes first.
+    )
+
+    def keep(_: str, text: str) -> None:
+        if printed.tell() <= allowed.output_chars + 1:
+            printed.write(text[: allowed.output_chars + 2])
+
+    try:
+        async with (
+            monty.AsyncMonty(max_processes=1, execution_clock="cpu") as pool,
+            pool.checkout(limits=resources) as session,
+        ):
+            # As inputs too, or a builtin would win over a tool of the same name.
+            value = await session.feed_run(
+                code, inputs=functions, external_lookup=functions, print_callback=keep
+            )
+    except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+        line = frames[-1].line if (frames := error.traceback()) else None
+        return CodeOutcome(None, printed.getvalue(), error.display("type-msg"), line)
+    except monty.MontyError as error:
+        return CodeOutcome(None, printed.getvalue(), f"The program was stopped: {error}")
+    try:
+        return CodeOutcome(parse_json(_json(value)), printed.getvalue())
+    except ValueError as error:
+        return CodeOutcome(None, printed.getvalue(), f"The program's value is unusable: {error}")
+
+
+def _function(signature: Signature, ask: Ask) -> Callable[..., Awaitable[Any]]:
+    names = list(signature.parameters.get("properties", ()))
+
+    async def function(*given: Any, **named: Any) -> Any:
+        placed = dict(zip(names, given, strict=False))
+        if len(given) > len(names) or placed.keys() & named.keys():
+            raise TypeError(f"{signature.name}() takes each of these once: {', '.join(names)}")
+        return parse_json(await ask(signature.name, _json(placed | named)))
+
+    function.__name__ = signature.name
+    return function
+
+
+def _json(value: Any) -> str:
+    """Measured first: a list that holds another twice, 60 deep, is small until it is written."""
+    room, unseen = limits.CODE_VALUE_CHARS, [value]
+    while unseen:
+        match item := unseen.pop():
+            case str() | bytes():
+                room -= len(item)
+            case int():
+                room -= item.bit_length() // 3
+            case dict() | list() | tuple() | set() | frozenset():
+                room -= _ITEM_CHARS * len(item)
+                if room >= 0:
+                    unseen += item.items() if isinstance(item, dict) else item
+            case monty.MontyClassProxy():
+                raise ValueError(f"a {item.name} has no JSON form: use a dict")
+        if room < 0:
+            raise ValueError("it is too large")
+    return dump_json(value).decode()
