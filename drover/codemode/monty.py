@@ -24,7 +24,7 @@ json, math, random and re. These are defined already:"""
 
 
 class MontyExecutor:
-    """Runs a subset of Python, with no files, environment or network. Needs the extra `codemode`."""
+    """Runs a subset of Python with no files, environment or network. Its extra is `codemode`."""
 
     language = "Python"
 

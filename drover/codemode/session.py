@@ -30,7 +30,7 @@ async def interpret(
 
     try:
         async with (
-            monty.AsyncMonty(max_processes=1, execution_clock="cpu") as pool,
+            monty.AsyncMonty(execution_clock="cpu", request_timeout=allowed.seconds) as pool,
             pool.checkout(limits=resources) as session,
         ):
             # As inputs too, or a builtin would win over a tool of the same name.
