@@ -17,11 +17,13 @@ nav:
   - State: state.md
   - Deployment: deployment.md
   - Cloudflare: cloudflare.md
+  - Code Mode in Dynamic Workers: codemode-workers.md
   - Typed input and output: types.md
   - Services and layers: services.md
   - Models: models.md
   - Settings, fallback and cost: settings.md
   - Subagents: subagents.md
+  - Code Mode: codemode.md
   - Sandboxes, files and shell: sandbox.md
   - Skills: skills.md
   - MCP: mcp.md

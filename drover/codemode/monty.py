@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 import anyio
+from anyio.abc import TaskStatus
 
 from drover.codemode.stubs import python_stubs
 from drover.concurrency import bridge
@@ -37,33 +38,59 @@ class MontyExecutor:
 
     async def run(self, code: str, broker: Broker, limits: CodeLimits) -> CodeOutcome:
         """Monty needs asyncio, so it lives on the bridge, and its calls come back to this loop."""
-        from drover.codemode.session import interpret
-
-        asked: deque[tuple[str, str, Future[str]]] = deque()
-        news = Notifier()
-
-        async def ask(name: str, arguments: str) -> str:
-            answer = Future[str]()
-            answer.set_running_or_notify_cancel()  # So that it can always be given its result.
-            asked.append((name, arguments, answer))
-            news.notify()
-            return await asyncio.wrap_future(answer)
-
-        async def reply(name: str, arguments: str, answer: Future[str]) -> None:
-            try:
-                answer.set_result(await broker.call(name, arguments))
-            except ToolError as error:
-                answer.set_exception(RuntimeError(f"{name}: {error}"))
-
-        program = bridge.submit(interpret(code, broker.signatures, ask, limits))
-        program.add_done_callback(lambda _: news.notify())
+        relay = _Relay(broker)
+        program = bridge.submit(relay.interpret(code, limits))
         try:
-            async with anyio.create_task_group() as calls:
-                while not program.done():
-                    await news.wait(lambda: bool(asked) or program.done())
-                    while asked:
-                        calls.start_soon(reply, *asked.popleft())
-                calls.cancel_scope.cancel()
+            await relay.answer_until(program)
         finally:
             program.cancel()
         return program.result()
+
+
+class _Relay:
+    """Carries a program's calls from the bridge to the run's loop, in order."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._asked: deque[tuple[str, str, Future[str]]] = deque()
+        self._waits: list[asyncio.Future[str]] = []
+        self._news = Notifier()
+        self._is_over = False
+
+    async def interpret(self, code: str, limits: CodeLimits) -> CodeOutcome:
+        from drover.codemode.session import interpret
+
+        try:
+            return await interpret(code, self._broker.signatures, self._ask, limits)
+        finally:
+            self._is_over = True
+            for wait in self._waits:  # Monty leaves their tasks running.
+                wait.cancel()
+
+    async def _ask(self, name: str, arguments: str) -> str:
+        if self._is_over:
+            raise asyncio.CancelledError
+        answer = Future[str]()
+        answer.set_running_or_notify_cancel()  # So that it can always be given its result.
+        self._waits.append(wait := asyncio.wrap_future(answer))
+        self._asked.append((name, arguments, answer))
+        self._news.notify()
+        return await wait
+
+    async def answer_until(self, program: Future[CodeOutcome]) -> None:
+        program.add_done_callback(lambda _: self._news.notify())
+        async with anyio.create_task_group() as calls:
+            while self._asked or not program.done():
+                await self._news.wait(lambda: bool(self._asked) or program.done())
+                if self._asked:
+                    await calls.start(self._answer, *self._asked.popleft())
+            calls.cancel_scope.cancel()
+
+    async def _answer(
+        self, name: str, arguments: str, answer: Future[str], *, task_status: TaskStatus[None]
+    ) -> None:
+        task_status.started()
+        try:
+            answer.set_result(await self._broker.call(name, arguments))
+        except ToolError as error:
+            answer.set_exception(RuntimeError(f"{name}: {error}"))

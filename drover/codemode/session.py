@@ -1,8 +1,9 @@
 """One program in one Monty process, and the values that cross between them."""
 
 import io
+import sys
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import pydantic_monty as monty
 
@@ -10,6 +11,9 @@ from drover_effect import CodeLimits, CodeOutcome, Signature, dump_json, limits,
 
 Ask = Callable[[str, str], Awaitable[str]]
 
+# Monty can count CPU time only on Linux.
+_CLOCK: Literal["cpu", "wall"] = "cpu" if sys.platform == "linux" else "wall"
+_UNAWAITED = "<coroutine external_future("
 _ITEM_CHARS = 8  # What each item counts as, besides its text.
 
 
@@ -30,7 +34,7 @@ async def interpret(
 
     try:
         async with (
-            monty.AsyncMonty(execution_clock="cpu", request_timeout=allowed.seconds) as pool,
+            monty.AsyncMonty(execution_clock=_CLOCK, request_timeout=allowed.seconds) as pool,
             pool.checkout(limits=resources) as session,
         ):
             # As inputs too, or a builtin would win over a tool of the same name.
@@ -43,7 +47,10 @@ async def interpret(
     except monty.MontyError as error:
         return CodeOutcome(None, printed.getvalue(), f"The program was stopped: {error}")
     try:
-        return CodeOutcome(parse_json(_json(value)), printed.getvalue())
+        written = _json(value)
+        if _UNAWAITED in written or _UNAWAITED in printed.getvalue():
+            return CodeOutcome(None, printed.getvalue(), "A call lacks its `await`.")
+        return CodeOutcome(parse_json(written), printed.getvalue())
     except ValueError as error:
         return CodeOutcome(None, printed.getvalue(), f"The program's value is unusable: {error}")
 

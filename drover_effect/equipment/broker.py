@@ -52,7 +52,7 @@ class PassBroker:
         self._unclaimed = dict(run.state.effects)
         self._count = 0
         self._is_over = False
-        self._so_far: list[anyio.Event] = []
+        self._requests: list[_Request] = []
         self._barrier: list[anyio.Event] = []  # The last `sequential` call.
         self._send, self._receive = anyio.create_memory_object_stream[_Request](math.inf)
 
@@ -68,8 +68,8 @@ class PassBroker:
         if len(arguments) > limits.CODE_VALUE_CHARS:
             raise ToolError(f"The arguments have over {limits.CODE_VALUE_CHARS:,} characters.")
         call = ToolCall(tool.name, well_formed_json(arguments), mint("call"))
-        request = _Request(call, list(self._so_far) if tool.sequential else self._barrier)
-        self._so_far.append(request.done)
+        after = [earlier.done for earlier in self._requests] if tool.sequential else self._barrier
+        self._requests.append(request := _Request(call, after))
         if tool.sequential:
             self._barrier = [request.done]
         self._send.send_nowait(request)
@@ -78,6 +78,11 @@ class PassBroker:
         if result is None or result.is_error:
             raise ToolError(result.content if result else _OVER)
         return result.content
+
+    @property
+    def has_effects_under_way(self) -> bool:
+        calls = [request.call for request in self._requests if not request.done.is_set()]
+        return not all(self._mode.tools[call.name].idempotent for call in calls)
 
     def close(self) -> None:
         """Running calls go on, and those in the queue never start."""

@@ -26,6 +26,7 @@ from drover_effect.tools.context import RunContext
 from drover_effect.tools.tool import Tool
 
 _MOST_LISTED = 50
+_UNAWAITED = "The program ended before all its calls had. Await each of them."
 _TOOK_EFFECT = (
     "These calls took effect. If a program makes one again with the same arguments, it gets the "
     "same result, and nothing happens twice:"
@@ -91,6 +92,10 @@ async def _execute(run: Run, mode: CodeMode, broker: PassBroker, code: str) -> O
             with run.control.cut_unless_pausing() as broker.program:
                 wait = contextlib.nullcontext(broker.program)
                 outcome = await call_user_code(run, start, True, wait)
+            ended = outcome.value
+            # As a failure, so that the model's next try does not repeat what these calls do.
+            if ended and ended.error is None and broker.has_effects_under_way:
+                outcome.value = CodeOutcome(None, ended.printed, _UNAWAITED)
         finally:
             broker.close()
 

@@ -99,6 +99,12 @@ def test_a_mended_program_repeats_no_effect(pay, paid):
     assert (third, paid) == ("5", list("aabca"))
 
 
+@pytest.mark.parametrize("slip", ["pay('a')", "x = pay('a')\nawait pay('b')\nprint(x)"])
+def test_a_forgotten_await_repeats_no_effect(pay, paid, slip):
+    told(run_agent(coder([pay], slip, "await pay('a')"), "Go."))
+    assert paid.count("a") == 1
+
+
 def test_a_call_in_doubt_is_reported_though_caught_and_never_repeated(paid):
     @tool(timeout=0.01)
     async def pay() -> None:
@@ -209,7 +215,7 @@ def test_a_killed_pass_waits_for_a_decision_and_a_rerun_repeats_nothing(tmp_path
         spec = coder([pay])
         [pending] = resume_agent(spec, "r", storage=storage).result.wait().pending
         assert (pending.kind, pending.tool_name) == ("unknown_outcome", "run_code")
-        events = [stored.event for stored in storage.events("r")]
+        events = [stored.event for stored in storage.get_run("r").events]
         ends = [e for e in events if e.kind == "tool_call_end"]
         assert [(e.parent_call_id, e.is_error) for e in ends] == [
             (pending.call_id, False),

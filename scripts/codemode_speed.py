@@ -1,0 +1,109 @@
+"""A task of 50 calls with and without Code Mode, against a loopback mock in another process."""
+
+import asyncio
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "models"))
+
+import chat_streams as chat
+from pydantic import BaseModel
+
+from drover import AgentSpec, Quota, code_mode, run_agent, tool
+from drover.codemode import MontyExecutor
+from drover.testing import ScriptedModel, call
+
+CALLS = 50
+SAMPLES = 9
+IN_TURN = f"sum([(await get_order(n))['cents'] for n in range({CALLS})])"
+AT_ONCE = f"""import asyncio
+sum(o['cents'] for o in await asyncio.gather(*[get_order(n) for n in range({CALLS})]))"""
+
+
+class Order(BaseModel):
+    cents: int
+    notes: str
+
+
+@tool(idempotent=True)
+async def get_order(number: int) -> Order:
+    """Look up one order."""
+    return Order(cents=number, notes="x" * 1000)
+
+
+def serve(bodies: list[bytes], port, received) -> None:
+    """Gives the replies in order, round and round, and counts the bytes of the requests' bodies."""
+
+    async def answer(reader, writer):
+        while True:
+            for body in bodies:
+                headers = (await reader.readuntil(b"\r\n\r\n")).lower()
+                length = int(headers.split(b"content-length:")[1].split()[0])
+                received.value += len(await reader.readexactly(length))
+                writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
+
+    async def main():
+        server = await asyncio.start_server(answer, "127.0.0.1", 0)
+        port.put(server.sockets[0].getsockname()[1])
+        await server.serve_forever()
+
+    asyncio.run(main())
+
+
+def calling(name: str, *arguments: dict) -> bytes:
+    calls = [
+        chat.fragment(name, json.dumps(a), index=n, id=f"w{n}") for n, a in enumerate(arguments)
+    ]
+    return chat.stream(*calls, finish="tool_calls")
+
+
+async def timed(spec: AgentSpec, calls: int) -> tuple[float, int]:
+    """The milliseconds and the requests of one run, in which so many calls must succeed."""
+    started = time.perf_counter()
+    handle = run_agent(spec, "Add up the orders.")
+    result = await handle.result
+    ms = (time.perf_counter() - started) * 1000
+    ends = [event async for event in handle.events if event.kind == "tool_call_end"]
+    assert result.unwrap() and not any(end.is_error for end in ends)
+    assert sum(end.tool_name == "get_order" for end in ends) == calls
+    return ms, result.turns
+
+
+async def task(name: str, offered, replies: list[bytes]) -> None:
+    port, received = multiprocessing.Queue(), multiprocessing.Value("q", 0)
+    bodies = [*replies, chat.says("Done.")]
+    server = multiprocessing.Process(target=serve, args=(bodies, port, received), daemon=True)
+    server.start()
+    model = chat.model_at(SimpleNamespace(url=f"http://127.0.0.1:{port.get()}"))
+    spec = AgentSpec(id="bench", model=model, tools=[offered], quota=Quota(max_turns=None))
+    times, requests = zip(*[await timed(spec, CALLS) for _ in range(SAMPLES)], strict=True)
+    server.kill()
+    sent = received.value // SAMPLES
+    print(f"{name:26} {requests[0]:3} requests {sent:10,} bytes {statistics.median(times):7.1f} ms")
+
+
+async def main() -> None:
+    run_code = code_mode([get_order], executor=MontyExecutor())
+
+    async def scripted(*replies) -> float:
+        spec = AgentSpec(id="bench", model=ScriptedModel([*replies, "Done."]), tools=[run_code])
+        return (await timed(spec, 0))[0]
+
+    await scripted()  # So that the first pass is not charged for the first run.
+    cold, *warm = [await scripted(call("run_code", code="1")) for _ in range(1 + 50)]
+    print(f"A run of one empty pass: cold {cold:.1f} ms, warm {statistics.median(warm):.1f} ms")
+    orders = [{"number": n} for n in range(CALLS)]
+    await task("Tools, one call a turn", get_order, [calling("get_order", o) for o in orders])
+    await task("Tools, all in one turn", get_order, [calling("get_order", *orders)])
+    await task("Code, one after another", run_code, [calling("run_code", {"code": IN_TURN})])
+    await task("Code, all at once", run_code, [calling("run_code", {"code": AT_ONCE})])
+
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    asyncio.run(main())
