@@ -61,7 +61,7 @@ class DynamicWorkerExecutor:
             "program": f"export default (tools, values) => async () => {{{code}\n}}",
             "names": [signature.name for signature in broker.signatures],
             "values": self._values,
-            "room": min(2 * limits.output_chars + 2, _MOST),  # A character may be two of UTF-16.
+            "room": min(2 * limits.output_chars + 4, _MOST),  # A character may be two of UTF-16.
             "calls": min(limits.calls + 1, _MOST),
             "cpuMs": _milliseconds(limits.cpu_seconds),
             "deadlineMs": _milliseconds(limits.seconds + 1),

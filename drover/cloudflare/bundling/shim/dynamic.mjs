@@ -2,6 +2,8 @@
 import { env, RpcTarget } from "cloudflare:workers";
 import entrypoint from "./entrypoint.js";
 
+const VALUE_CHARS = 4 * 2 ** 20;
+
 export const hasLoader = () => env.CODE_LOADER !== undefined;
 
 // All that a program can reach. RPC shows only the methods of the class.
@@ -44,12 +46,12 @@ export class DynamicWorker {
     // It holds even if Python has crashed.
     this.#deadline = setTimeout(() => this.dispose("The program ran out of time."), deadlineMs);
     const broker = new Broker((...call) => this.#call(...call), this.#end.promise);
-    this.#running = worker.getEntrypoint().run(broker, names, values, room);
-    // Three texts, in which JSON may spend six characters on one.
-    const fits = (text) => typeof text === "string" && text.length < 18 * room + 1000;
+    const most = VALUE_CHARS + 6 * room; // JSON may spend six characters on one that is printed.
+    this.#running = worker.getEntrypoint().run(broker, names, values, room, most);
+    const fits = (text) => typeof text === "string" && text.length <= most;
     this.#running.then(
       (text) => this.#push({ kind: "envelope", text: fits(text) ? text : "" }),
-      (error) => this.dispose(String(error?.message).slice(0, room).toWellFormed()),
+      (error) => this.dispose(String(error?.message).slice(0, 1000).toWellFormed()),
     );
   }
 

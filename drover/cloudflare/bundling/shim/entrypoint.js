@@ -41,8 +41,8 @@ function tool(broker, name) {
 }
 
 export default class extends WorkerEntrypoint {
-  // Gives the envelope, as JSON. Each text in it is cut to `room` characters.
-  async run(broker, names, values, room) {
+  // Gives the envelope, as JSON. It has `most` characters at most, and `room` for what is printed.
+  async run(broker, names, values, room, most) {
     // Dropping the call would leave the program's timers running.
     const abort = this.ctx.abort.bind(this.ctx, "The pass has ended.");
     broker.ended().then(abort, abort);
@@ -53,17 +53,19 @@ export default class extends WorkerEntrypoint {
     };
     // Every method, so that nothing reaches the operator's log.
     globalThis.console = Object.fromEntries(Object.keys(console).map((name) => [name, print]));
-    const envelope = (fields) => json({ printed: printed.slice(0, room), ...fields });
+    const envelope = (fields) => {
+      const text = json({ printed: printed.slice(0, room), ...fields });
+      const error = `The result is too large, at ${text.length} characters.`;
+      return text.length > most ? json({ printed: "", error }) : text;
+    };
 
     try {
       const tools = Object.fromEntries(names.map((name) => [name, tool(broker, name)]));
       const { default: program } = await import("./program.js");
-      const value = await program(tools, parsed(values))();
-      const text = typeof value === "string" ? value : json(value);
-      return envelope({ value: text.length > room ? text.slice(0, room) : value });
+      return envelope({ value: await program(tools, parsed(values))() });
     } catch (error) {
       const frame = String(error?.stack).match(/^ +at .*program\.js:\d+/m)?.[0];
-      return envelope({ error: shown(error).slice(0, room), frame: frame?.slice(-100) });
+      return envelope({ error: shown(error), frame });
     }
   }
 }
