@@ -193,6 +193,26 @@ def test_a_pause_stops_the_program_at_its_next_call(paid):
     assert paid == ["a", "b"]
 
 
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
+async def test_an_abort_leaves_no_call_open_in_the_store(anyio_backend):
+    class Wrapping(Plugin):
+        async def around_tool(self, call, proceed):
+            return await proceed()
+
+    async def hang() -> None:
+        handle.abort()
+        await anyio.sleep_forever()
+
+    storage = MemoryStorage()
+    handle = run_agent(coder([hang], "await hang()", plugins=[Wrapping()]), "Go.", storage=storage)
+    assert (await handle.result).status == "cancelled"
+    events = [stored.event for stored in (await storage.aio.get_run(handle.run_id)).events]
+    ends = [event for event in events if event.kind == "tool_call_end"]
+    assert [end.tool_name for end in ends] == ["hang", "run_code"]
+    assert all("may have taken effect" in end.output for end in ends)
+
+
 KILLED = """
 import os, sys
 from drover import *
