@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 pytestmark = pytest.mark.codemode
@@ -72,3 +73,14 @@ def test_a_worker_does_not_outlive_its_pass(in_worker, stall_server, end):
     ran = in_worker(code, abort="wait" in end, linger=2, cpu_seconds=0.2)
     assert "add" not in ran.did
     assert stall_server.log().count("CPU time limit") == before
+
+
+def test_the_memory_of_a_pass_is_given_back(in_worker, stall_server):
+    memory = psutil.Process(stall_server.process.pid).memory_info
+    in_worker("return 1")
+    before = memory().rss
+    for n in range(20):
+        assert in_worker(f"globalThis.kept = new Uint8Array(3e7).fill(1); return {n}").text == str(
+            n
+        )
+    assert memory().rss - before < 3e8

@@ -1,5 +1,5 @@
 // One pass of Code Mode in a Worker of its own, as a queue of events that Python takes in turn.
-import { env, RpcTarget } from "cloudflare:workers";
+import { env, exports, RpcTarget, WorkerEntrypoint } from "cloudflare:workers";
 import entrypoint from "./entrypoint.js";
 
 const VALUE_CHARS = 4 * 2 ** 20;
@@ -26,6 +26,21 @@ class Broker extends RpcTarget {
   }
 }
 
+// A Worker's handles have no disposer, and in an object they would keep its whole heap until they
+// were collected. Here they belong to a request of their own, and go when that ends.
+export class Launcher extends WorkerEntrypoint {
+  async run({ program, limits, compatibilityDate }, ...args) {
+    const worker = this.env.CODE_LOADER.load({
+      compatibilityDate,
+      mainModule: "entrypoint.js",
+      modules: { "entrypoint.js": entrypoint, "program.js": program },
+      globalOutbound: null,
+      limits,
+    });
+    return await worker.getEntrypoint().run(...args);
+  }
+}
+
 export class DynamicWorker {
   #events = [];
   #wake = () => {};
@@ -35,19 +50,14 @@ export class DynamicWorker {
   #running;
 
   constructor({ program, names, values, room, calls, cpuMs, deadlineMs, compatibilityDate }) {
-    const worker = env.CODE_LOADER.load({
-      compatibilityDate,
-      mainModule: "entrypoint.js",
-      modules: { "entrypoint.js": entrypoint, "program.js": program },
-      globalOutbound: null,
-      limits: { cpuMs, subRequests: calls + 1 }, // One is `ended`.
-    });
     this.#callsLeft = calls;
     // It holds even if Python has crashed.
     this.#deadline = setTimeout(() => this.dispose("The program ran out of time."), deadlineMs);
     const broker = new Broker((...call) => this.#call(...call), this.#end.promise);
     const most = VALUE_CHARS + 6 * room; // JSON may spend six characters on one that is printed.
-    this.#running = worker.getEntrypoint().run(broker, names, values, room, most);
+    const limits = { cpuMs, subRequests: calls + 1 }; // One is `ended`.
+    const worker = { program, limits, compatibilityDate };
+    this.#running = exports.Launcher.run(worker, broker, names, values, room, most);
     const fits = (text) => typeof text === "string" && text.length <= most;
     this.#running.then(
       (text) => this.#push({ kind: "envelope", text: fits(text) ? text : "" }),
@@ -60,7 +70,6 @@ export class DynamicWorker {
     return this.#events.shift();
   }
 
-  // The Worker's own handles have no disposer. It is unloaded once it has aborted.
   dispose(reason = "The pass has ended.") {
     this.#callsLeft = 0;
     this.#push({ kind: "failure", text: reason });

@@ -3,6 +3,8 @@ import { DurableObject } from "cloudflare:workers";
 import { Pump } from "./pump.mjs";
 import { isolate } from "./python.mjs";
 
+export { Launcher } from "./dynamic.mjs";
+
 // In the shape of the API's refusals, so that a client shows it.
 const refusal = ({ message }) =>
   Response.json({ error: { tag: "InternalError", message } }, { status: 500 });
