@@ -11,7 +11,7 @@ from anyio.abc import TaskStatus
 
 from drover.codemode.stubs import python_stubs
 from drover.concurrency import bridge
-from drover.concurrency.notifier import Notifier
+from drover.concurrency.notifier import Notifier, in_trio
 from drover_effect import Broker, CodeLimits, CodeOutcome, ConfigError, Signature, ToolError
 
 _RULES = """\
@@ -37,14 +37,21 @@ class MontyExecutor:
         return f"{_RULES}\n\n{python_stubs(signatures)}"
 
     async def run(self, code: str, broker: Broker, limits: CodeLimits) -> CodeOutcome:
-        """Monty needs asyncio, so it lives on the bridge, and its calls come back to this loop."""
-        relay = _Relay(broker)
-        program = bridge.submit(relay.interpret(code, limits))
+        from drover.codemode.session import interpret
+
+        if in_trio():  # Monty needs asyncio.
+            relay = _Relay(broker)
+            return await relay.answer(
+                bridge.submit(interpret(code, broker.signatures, relay.ask, limits))
+            )
+        # In a task of its own, which is cancelled only once, so that it can end its process.
+        program = asyncio.create_task(interpret(code, broker.signatures, broker.call, limits))
         try:
-            await relay.answer_until(program)
+            return await asyncio.shield(program)
         finally:
-            program.cancel()
-        return program.result()
+            if program.cancel():
+                with anyio.CancelScope(shield=True):
+                    await asyncio.wait([program])
 
 
 class _Relay:
@@ -53,44 +60,36 @@ class _Relay:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._asked: deque[tuple[str, str, Future[str]]] = deque()
-        self._waits: list[asyncio.Future[str]] = []
         self._news = Notifier()
-        self._is_over = False
 
-    async def interpret(self, code: str, limits: CodeLimits) -> CodeOutcome:
-        from drover.codemode.session import interpret
-
-        try:
-            return await interpret(code, self._broker.signatures, self._ask, limits)
-        finally:
-            self._is_over = True
-            for wait in self._waits:  # Monty leaves their tasks running.
-                wait.cancel()
-
-    async def _ask(self, name: str, arguments: str) -> str:
-        if self._is_over:
-            raise asyncio.CancelledError
+    async def ask(self, name: str, arguments: str) -> str:
         answer = Future[str]()
         answer.set_running_or_notify_cancel()  # So that it can always be given its result.
-        self._waits.append(wait := asyncio.wrap_future(answer))
         self._asked.append((name, arguments, answer))
         self._news.notify()
-        return await wait
+        return await asyncio.wrap_future(answer)
 
-    async def answer_until(self, program: Future[CodeOutcome]) -> None:
+    async def answer(self, program: Future[CodeOutcome]) -> CodeOutcome:
+        try:
+            await self._answer_until(program)
+        finally:
+            program.cancel()
+        return program.result()
+
+    async def _answer_until(self, program: Future[CodeOutcome]) -> None:
         program.add_done_callback(lambda _: self._news.notify())
         async with anyio.create_task_group() as calls:
             while self._asked or not program.done():
                 await self._news.wait(lambda: bool(self._asked) or program.done())
                 if self._asked:
-                    await calls.start(self._answer, *self._asked.popleft())
+                    await calls.start(self._answer_one, *self._asked.popleft())
             calls.cancel_scope.cancel()
 
-    async def _answer(
+    async def _answer_one(
         self, name: str, arguments: str, answer: Future[str], *, task_status: TaskStatus[None]
     ) -> None:
         task_status.started()
         try:
             answer.set_result(await self._broker.call(name, arguments))
         except ToolError as error:
-            answer.set_exception(RuntimeError(f"{name}: {error}"))
+            answer.set_exception(error)
