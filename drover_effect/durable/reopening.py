@@ -15,6 +15,7 @@ from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.replay import Replay
 from drover_effect.durable.stored_log import StoredLog
 from drover_effect.engine.deciding import decision_records
+from drover_effect.engine.effects import account
 from drover_effect.engine.endings import aborted, closing_records
 from drover_effect.engine.projection import project
 from drover_effect.engine.state import RunState
@@ -65,6 +66,7 @@ class Reopened:
     ) -> dict[str, list[Record]]:
         """By the id of the run that they belong to. A `ResumeError` if any fits no pending call."""
         pending = {call.call_id: call for call in self.state.pending}
+        states = {member.state.run_id: member.state for member in (self, *self.family())}
         records: dict[str, list[Record]] = {}
         for call_id, decision in decisions.items():
             if (call := pending.get(call_id)) is None:
@@ -72,7 +74,9 @@ class Reopened:
                     f"Run {self.state.run_id!r} has no pending call {call_id!r:.100}. "
                     f"Its pending calls are: {', '.join(pending) or 'none'}."
                 )
-            records.setdefault(call.run_id, []).extend(decision_records(call, decision, env, by))
+            done = account(states[call.run_id], call_id)
+            decided = decision_records(call, decision, env, by, done)
+            records.setdefault(call.run_id, []).extend(decided)
         return records
 
     async def add(self, records: list[Record]) -> list[Event]:

@@ -7,9 +7,11 @@ from drover_effect.domain.decisions import Approve, Deny, PendingCall
 from drover_effect.domain.records import CallEnded, CallHeld
 from drover_effect.domain.validation import Invalid, log
 from drover_effect.engine.deciding import decision_records
+from drover_effect.engine.effects import Effects
 from drover_effect.engine.guarding import guard
 from drover_effect.engine.prepared import Prepared
 from drover_effect.engine.run import OnApproval, Run
+from drover_effect.engine.tool_results import bounded
 from drover_effect.engine.user_code import call_user_code
 from drover_effect.tools.introspection import is_async
 
@@ -18,6 +20,7 @@ _REPEAT = (
     "This call did not run: an earlier one with the same arguments may have taken effect. "
     "Find out whether it did, or tell the user."
 )
+_DONE = "This call did not run: a program has made it already, and it took effect. Its result: "
 
 
 async def clear(run: Run, prepared: Prepared) -> bool:
@@ -46,6 +49,10 @@ def _may_go_on(run: Run, prepared: Prepared) -> bool:
     if state.verdict != "rerun" and (earlier := _repeats(run, prepared)):
         held = CallHeld(call_id, "unknown_outcome", earlier)
         run.journal.add(held if prepared.can_wait(run) else CallEnded(call_id, _REPEAT, True))
+    elif run.state.effects and not state.parent:  # A program's own repeats go by its broker.
+        done = Effects(run.state.effects.values()).take(prepared.tool, state.as_written)
+        if done and done.result:
+            run.journal.add(CallEnded(call_id, bounded(_DONE + done.result.content), True))
     return state.phase == "waiting"
 
 

@@ -1,6 +1,6 @@
 """Turning a person's decision into records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from drover_effect.domain.decisions import (
     Approve,
@@ -23,9 +23,16 @@ _ANSWERS = {
 
 
 def decision_records(
-    call: PendingCall, decision: Decision, env: Mapping[str, str], by: str | None = None
+    call: PendingCall,
+    decision: Decision,
+    env: Mapping[str, str],
+    by: str | None = None,
+    account: Sequence[str] = (),
 ) -> list[Record]:
-    """Raises `ResumeError` if the decision does not fit the call."""
+    """Raises `ResumeError` if the decision does not fit the call.
+
+    `account` is what its program did, which no decision undoes.
+    """
     call_id = call.call_id
 
     def ended(verdict: Verdict, told: str, media: tuple[Media, ...] = ()) -> list[Record]:
@@ -43,6 +50,8 @@ def decision_records(
             return ended("completed", *rendered(value))
         case "unknown_outcome", Rerun():
             return [CallDecided(call_id, "rerun", by)]
+        case "unknown_outcome", Failed(reason) if account:
+            return ended("failed", "\n".join([f"The program failed. {reason}".rstrip(), *account]))
         case "unknown_outcome", Failed(reason):
             return ended("failed", f"This call failed, and had no effect. {reason}".rstrip())
     raise ResumeError(

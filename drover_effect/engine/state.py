@@ -34,6 +34,7 @@ class CallState:
     repeats: str | None = None  # The first call in doubt that this one is a repeat of.
     result: ToolMessage | None = None
     parent: str | None = None  # The call whose program made it. If so, it is never held.
+    doubts: tuple[ToolCall, ...] = ()  # The calls of its own program that ended in doubt.
 
     @property
     def key(self) -> str:
@@ -198,6 +199,8 @@ class RunState:
         self.steps += 1
         if state.parent:
             del self.inner[record.call_id]
+            if record.in_doubt:
+                self.calls[state.parent].doubts += (state.as_written,)
             if state.started and not (state.started.idempotent or record.is_error):
                 self.effects[record.call_id] = state
             return

@@ -1,6 +1,5 @@
 """The broker of one pass. It takes a program's calls through the engine's own three stages."""
 
-import contextlib
 import math
 from dataclasses import dataclass, field
 
@@ -12,8 +11,8 @@ from drover_effect.domain.messages import ToolCall
 from drover_effect.domain.names import mint
 from drover_effect.domain.records import CallOpened, CallReused
 from drover_effect.domain.text import printable, well_formed_json
-from drover_effect.domain.validation import Invalid
 from drover_effect.engine.calls import advance
+from drover_effect.engine.effects import Effects
 from drover_effect.engine.endings import unanswered
 from drover_effect.engine.run import Run
 from drover_effect.engine.state import CallState
@@ -35,25 +34,24 @@ class PassBroker:
 
     Attributes:
         program: Around the executor. The broker cancels it to stop the program.
-        made: The calls that the program has made.
         reused: The calls of failed programs whose results it got instead.
     """
 
     def __init__(self, run: Run, mode: CodeMode, call_id: str) -> None:
         self.signatures = mode.signatures
         self.program = anyio.CancelScope()
-        self.made: list[CallState] = []
         self.reused: list[CallState] = []
         self.was_stopped = self.has_too_many = False
         self.fault: Exception | None = None
         self._run = run
         self._mode = mode
         self._call_id = call_id
-        self._unclaimed = dict(run.state.effects)
+        self._unclaimed = Effects(run.state.effects.values())
         self._count = 0
         self._is_over = False
         self._requests: list[_Request] = []
         self._barrier: list[anyio.Event] = []  # The last `sequential` call.
+        self._since_barrier: list[anyio.Event] = []  # That one, and all after it.
         self._send, self._receive = anyio.create_memory_object_stream[_Request](math.inf)
 
     async def call(self, name: str, arguments: str) -> str:
@@ -68,10 +66,11 @@ class PassBroker:
         if len(arguments) > limits.CODE_VALUE_CHARS:
             raise ToolError(f"The arguments have over {limits.CODE_VALUE_CHARS:,} characters.")
         call = ToolCall(tool.name, well_formed_json(arguments), mint("call"))
-        after = [earlier.done for earlier in self._requests] if tool.sequential else self._barrier
-        self._requests.append(request := _Request(call, after))
+        request = _Request(call, self._since_barrier if tool.sequential else self._barrier)
+        self._requests.append(request)
         if tool.sequential:
-            self._barrier = [request.done]
+            self._barrier, self._since_barrier = [request.done], []
+        self._since_barrier.append(request.done)
         self._send.send_nowait(request)
         await request.done.wait()
         result = request.state.result if request.state else None
@@ -116,7 +115,7 @@ class PassBroker:
     async def _make(self, call: ToolCall) -> CallState:
         journal = self._run.journal
         journal.add(CallOpened(call.call_id, self._call_id, call.name, call.arguments))
-        self.made.append(state := journal.state.call(call.call_id))
+        state = journal.state.call(call.call_id)
         await advance(self._run, state)
         if state.phase != "ended":
             journal.add(unanswered(state))
@@ -124,19 +123,7 @@ class PassBroker:
 
     def _reuse(self, call: ToolCall) -> CallState | None:
         """The same call, if a failed program made it. Each stands in for one call of this pass."""
-        for call_id, earlier in self._unclaimed.items():
-            if self._is_same(call, earlier.as_written):
-                self._run.journal.add(CallReused(call_id, self._call_id))
-                self.reused.append(self._unclaimed.pop(call_id))
-                return earlier
-        return None
-
-    def _is_same(self, call: ToolCall, other: ToolCall) -> bool:
-        """As written, or once validated."""
-        if call.name != other.name:
-            return False
-        validate = self._mode.tools[call.name].parameters.validate
-        with contextlib.suppress(Invalid):
-            arguments = validate(call.arguments)
-            return call.input == other.input or arguments == validate(other.arguments)
-        return False
+        if earlier := self._unclaimed.take(self._mode.tools[call.name], call):
+            self._run.journal.add(CallReused(earlier.call.call_id, self._call_id))
+            self.reused.append(earlier)
+        return earlier

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import anyio
@@ -14,8 +14,8 @@ from drover_effect.domain.errors import ToolError
 from drover_effect.domain.text import printable
 from drover_effect.domain.validation import log
 from drover_effect.engine.control import Control
+from drover_effect.engine.effects import in_doubt, listed, took_effect
 from drover_effect.engine.run import Run
-from drover_effect.engine.state import CallState
 from drover_effect.engine.tool_results import bounded, rendered
 from drover_effect.engine.user_code import Outcome, call_user_code
 from drover_effect.equipment.broker import PassBroker
@@ -25,14 +25,8 @@ from drover_effect.tools.code_mode import CodeMode
 from drover_effect.tools.context import RunContext
 from drover_effect.tools.tool import Tool
 
-_MOST_LISTED = 50
 _UNAWAITED = "The program ended before all its calls had. Await each of them."
-_TOOK_EFFECT = (
-    "These calls took effect. If a program makes one again with the same arguments, it gets the "
-    "same result, and nothing happens twice:"
-)
 _REUSED = "These calls did not run again. They gave the results that a failed program had got:"
-_IN_DOUBT = "These calls may have taken effect. Do not repeat them; find out, or tell the user:"
 
 
 def with_code_bound(run: Run, tools: Mapping[str, Tool[Any, Any]]) -> dict[str, Tool[Any, Any]]:
@@ -59,7 +53,9 @@ def _bound(run: Run, tool: Tool[Any, Any], mode: CodeMode) -> Tool[Any, Any]:
         if broker.fault or run.control.stop not in (None, "pause"):
             raise Suspended from broker.fault  # The run's ending speaks for the call.
         ended = outcome.value or CodeOutcome(error=_why_not(run, mode, broker, outcome, seconds))
-        told = "\n".join([*_said(ended, code, mode), *_account(run, broker, ended)])
+        told = "\n".join(
+            [*_said(ended, code, mode), *_account(run, context.call_id, broker, ended)]
+        )
         if ended.error is not None:
             raise ToolError(told)
         return told or "The program printed nothing, and has no value."
@@ -134,17 +130,9 @@ def _said(ended: CodeOutcome, code: str, mode: CodeMode) -> list[str]:
     return [part for part in (printed, last) if part]
 
 
-def _account(run: Run, broker: PassBroker, ended: CodeOutcome) -> list[str]:
+def _account(run: Run, call_id: str, broker: PassBroker, ended: CodeOutcome) -> list[str]:
     """What the model must know of the calls, whatever the program made of them."""
-    in_doubt = [call for call in broker.made if call.key in run.state.in_doubt]
+    doubted = in_doubt(run.state.calls[call_id].doubts)
     if ended.error is None:
-        return [*_listed(_REUSED, broker.reused), *_listed(_IN_DOUBT, in_doubt)]
-    return [*_listed(_TOOK_EFFECT, list(run.state.effects.values())), *_listed(_IN_DOUBT, in_doubt)]
-
-
-def _listed(heading: str, calls: Sequence[CallState]) -> list[str]:
-    written = [state.as_written for state in calls[:_MOST_LISTED]]
-    lines = [f"- {call.name} {printable(call.arguments, 200)}" for call in written]
-    if len(calls) > _MOST_LISTED:
-        lines.append(f"- and {len(calls) - _MOST_LISTED} more")
-    return [heading, *lines] if calls else []
+        return [*listed(_REUSED, [call.as_written for call in broker.reused]), *doubted]
+    return [*took_effect(run.state), *doubted]

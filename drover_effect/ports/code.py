@@ -9,6 +9,8 @@ from drover_effect.domain.limits import MIB
 from drover_effect.domain.quota import require_positive
 from drover_effect.domain.schemas import Schema
 
+_MOST_OUTPUT = 100_000  # Twice this leaves room in a result for the calls that took effect.
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CodeLimits:
@@ -34,6 +36,8 @@ class CodeLimits:
         for name in ("memory_bytes", "calls", "output_chars"):
             if type(value := getattr(self, name)) is not int or value < 1:
                 raise ConfigError(f"CodeLimits.{name} must be a whole number from 1 up.")
+        if self.output_chars > _MOST_OUTPUT:
+            raise ConfigError(f"CodeLimits.output_chars can be at most {_MOST_OUTPUT:,}.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,11 @@
 import json
 import subprocess
 import sys
-from typing import Literal
+from typing import Annotated, Literal
 
 import anyio
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from drover import (
     AgentSpec,
@@ -103,6 +103,52 @@ def test_a_mended_program_repeats_no_effect(pay, paid):
 def test_a_forgotten_await_repeats_no_effect(pay, paid, slip):
     told(run_agent(coder([pay], slip, "await pay('a')"), "Go."))
     assert paid.count("a") == 1
+
+
+def test_a_direct_call_repeats_no_effect_of_a_failed_program(pay, paid):
+    program, direct = call("run_code", code="await pay('a')"), call("pay", who="a", cents=1)
+    broken = call("run_code", code="await pay('a')\n1 / 0")
+    model = ScriptedModel([broken, [direct, call("pay", who="b")], program, direct, "Done."])
+    spec = AgentSpec(id="c", model=model, tools=[pay, code_mode([pay], executor=MontyExecutor())])
+    _, refused, *_, last = told(run_agent(spec, "Go."))
+    assert refused.startswith("This call did not run") and refused.endswith("Its result: 1")
+    assert (last, paid) == ("3", list("aba"))
+
+
+@pytest.mark.parametrize(
+    ("code", "problem"),
+    [
+        ("await pay(f'Dear {name()}')", "lacks its `await`"),
+        ("async def who():\n    return 'a'\nawait pay(who())", "lacks its `await`"),
+        ("async def main():\n    await pay('a')\nmain()", "lacks its `await`"),
+        ("import asyncio\nasyncio.gather(name())", "lacks its `await`"),
+        ("await pay(map(str, [1]))", "put list() around it"),
+        ("{'a': 1}.keys()", "put list() around it"),
+    ],
+)
+def test_what_is_not_yet_a_value_never_passes_for_text(pay, paid, code, problem):
+    name = tool(lambda: "a", name="name", idempotent=True)
+    assert problem in told(run_agent(coder([pay, name], code), "Go."))[0]
+    assert paid == []
+
+
+def test_no_output_crowds_out_the_calls_that_took_effect(pay):
+    code = "await pay('a')\nprint('x' * 10**6)\nraise ValueError('y' * 10**6)"
+    [error] = told(run_agent(coder([pay], code, limits=CodeLimits(output_chars=100_000)), "Go."))
+    assert error.endswith('- pay {"who":"a"}')
+    with pytest.raises(ConfigError, match="at most 100,000"):
+        CodeLimits(output_chars=100_001)
+
+
+def test_mending_a_program_validates_each_call_a_few_times_only():
+    checked = []
+
+    async def mail(to: Annotated[int, AfterValidator(lambda n: checked.append(n) or n)]) -> None:
+        pass
+
+    programs = [f"for n in range(40):\n    await mail(n + {start})\n1 / 0" for start in (0, 40)]
+    told(run_agent(coder([mail], *programs), "Go."))
+    assert len(checked) <= 4 * 40
 
 
 def test_a_call_in_doubt_is_reported_though_caught_and_never_repeated(paid):
@@ -214,13 +260,13 @@ async def test_an_abort_leaves_no_call_open_in_the_store(anyio_backend):
 
 
 KILLED = """
-import os, sys
+import os, signal, sys
 from drover import *
 from drover.codemode import MontyExecutor
 from drover.testing import ScriptedModel, call
 
 async def pay(who: str, cents: int = 1) -> int:
-    return 7 if who == "a" else os._exit(9)
+    return 7 if who == "a" else os.kill(os.getpid(), signal.SIGKILL)
 
 model = ScriptedModel([call("run_code", code=sys.argv[2])])
 spec = AgentSpec(id="coder", model=model, tools=[code_mode([pay], executor=MontyExecutor())])
@@ -230,7 +276,7 @@ run_agent(spec, "Go.", run_id="r", storage=SqliteStorage(sys.argv[1])).result.wa
 
 def test_a_killed_pass_waits_for_a_decision_and_a_rerun_repeats_nothing(tmp_path, pay, paid):
     code = "print(await pay('a'))\nawait pay('b')"
-    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path / "db", code]).returncode == 9
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path / "db", code]).returncode == -9
     with SqliteStorage(tmp_path / "db") as storage:
         spec = coder([pay])
         [pending] = resume_agent(spec, "r", storage=storage).result.wait().pending
