@@ -14,15 +14,16 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "models"))
 import chat_streams as chat
 from pydantic import BaseModel
 
-from drover import AgentSpec, Quota, code_mode, run_agent, tool
+from drover import AgentSpec, CodeLimits, Quota, code_mode, run_agent, tool
 from drover.codemode import MontyExecutor
 from drover.testing import ScriptedModel, call
 
 CALLS = 50
 SAMPLES = 9
-IN_TURN = f"sum([(await get_order(n))['cents'] for n in range({CALLS})])"
-AT_ONCE = f"""import asyncio
-sum(o['cents'] for o in await asyncio.gather(*[get_order(n) for n in range({CALLS})]))"""
+MANY = 5000
+IN_TURN = "sum([(await get_order(n))['cents'] for n in range(%d)])"
+AT_ONCE = """import asyncio
+sum(o['cents'] for o in await asyncio.gather(*[get_order(n) for n in range(%d)]))"""
 
 
 class Order(BaseModel):
@@ -88,20 +89,26 @@ async def task(name: str, offered, replies: list[bytes]) -> None:
 
 
 async def main() -> None:
-    run_code = code_mode([get_order], executor=MontyExecutor())
+    run_code = code_mode([get_order], executor=MontyExecutor(), limits=CodeLimits(calls=MANY))
 
-    async def scripted(*replies) -> float:
+    async def scripted(*replies, calls: int = 0) -> float:
         spec = AgentSpec(id="bench", model=ScriptedModel([*replies, "Done."]), tools=[run_code])
-        return (await timed(spec, 0))[0]
+        return (await timed(spec, calls))[0]
 
     await scripted()  # So that the first pass is not charged for the first run.
     cold, *warm = [await scripted(call("run_code", code="1")) for _ in range(1 + 50)]
     print(f"A run of one empty pass: cold {cold:.1f} ms, warm {statistics.median(warm):.1f} ms")
+    for name, code in ("one after another", IN_TURN), ("all at once", AT_ONCE):
+        for n in CALLS, MANY:
+            times = [await scripted(call("run_code", code=code % n), calls=n) for _ in range(3)]
+            print(f"{n:5} calls, {name:18} {statistics.median(times) / n:.2f} ms each")
     orders = [{"number": n} for n in range(CALLS)]
     await task("Tools, one call a turn", get_order, [calling("get_order", o) for o in orders])
     await task("Tools, all in one turn", get_order, [calling("get_order", *orders)])
-    await task("Code, one after another", run_code, [calling("run_code", {"code": IN_TURN})])
-    await task("Code, all at once", run_code, [calling("run_code", {"code": AT_ONCE})])
+    await task(
+        "Code, one after another", run_code, [calling("run_code", {"code": IN_TURN % CALLS})]
+    )
+    await task("Code, all at once", run_code, [calling("run_code", {"code": AT_ONCE % CALLS})])
 
 
 if __name__ == "__main__":
