@@ -25,7 +25,7 @@ class CodeLimits:
     """
 
     seconds: float = 300
-    cpu_seconds: float = 10
+    cpu_seconds: float = 2
     memory_bytes: int = 256 * MIB
     calls: int = 200
     output_chars: int = 20_000
