@@ -4,40 +4,59 @@ site_description: A Python SDK for running tool-using LLM agents.
 theme:
   name: material
   font: false
-  features: [content.code.copy]
+  features: [content.code.copy, navigation.tabs, navigation.footer]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
 
 nav:
-  - Start: index.md
-  - Runs: runs.md
-  - Tools: tools.md
-  - Storage: storage.md
-  - Approvals: approvals.md
-  - Recovery: recovery.md
-  - Host and client: host.md
-  - State: state.md
-  - Deployment: deployment.md
-  - Cloudflare: cloudflare.md
-  - Code Mode in Dynamic Workers: codemode-workers.md
-  - Typed input and output: types.md
-  - Services and layers: services.md
-  - Models: models.md
-  - Settings, fallback and cost: settings.md
-  - Subagents: subagents.md
-  - Code Mode: codemode.md
-  - Sandboxes, files and shell: sandbox.md
-  - Skills: skills.md
-  - MCP: mcp.md
-  - Plugins: plugins.md
-  - Compaction: compaction.md
-  - Testing: testing.md
-  - Limits: limits.md
-  - Speed: speed.md
-  - Backup and restore on SQLite: runbook-sqlite.md
-  - Backup and restore on PostgreSQL: runbook-postgres.md
-  - Backup and restore on workerd: runbook-cloudflare.md
-  - Stored format: format.md
-  - Architecture: architecture.md
-  - Reference: reference.md
+  - Start:
+      - A first agent: index.md
+      - The command line: cli.md
+      - The inspector: inspector.md
+      - Examples: examples.md
+      - Coming from another SDK: migrating.md
+  - Guides:
+      - Runs: runs.md
+      - Tools: tools.md
+      - Typed input and output: types.md
+      - Models: models.md
+      - Settings, fallback and cost: settings.md
+      - Storage: storage.md
+      - Approvals: approvals.md
+      - Recovery: recovery.md
+      - Services and layers: services.md
+      - State: state.md
+      - Subagents: subagents.md
+      - Sandboxes, files and shell: sandbox.md
+      - Skills: skills.md
+      - MCP: mcp.md
+      - Code Mode: codemode.md
+      - Plugins: plugins.md
+      - Compaction: compaction.md
+      - Testing: testing.md
+  - Deployment:
+      - Deployment classes: classes.md
+      - Host and client: host.md
+      - Running a host: deployment.md
+      - Cloudflare: cloudflare.md
+      - Code Mode in Dynamic Workers: codemode-workers.md
+      - Backup and restore:
+          - SQLite: runbook-sqlite.md
+          - PostgreSQL: runbook-postgres.md
+          - workerd: runbook-cloudflare.md
+  - Reference:
+      - API: reference.md
+      - Limits: limits.md
+      - Speed: speed.md
+      - Stored format: format.md
+      - Supported versions: versions.md
+  - Project:
+      - Architecture: architecture.md
+      - Contributing: contributing.md
+      - Changelog: changelog.md
 
 validation:
   omitted_files: warn
@@ -45,6 +64,8 @@ validation:
 
 markdown_extensions:
   - pymdownx.highlight
+  - pymdownx.snippets:
+      check_paths: true
   - pymdownx.superfences
   - tables
   - toc:

@@ -1,6 +1,8 @@
 """A tool-using agent that streams its events: `python examples/demo.py [MODEL]`.
 
 The default model runs on this machine and needs no key.
+
+Deployment class E: nothing outlives the process.
 """
 
 import random

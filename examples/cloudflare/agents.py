@@ -1,7 +1,7 @@
-"""A refund desk with one Durable Object for each conversation: class DC, on workerd.
+"""A refund desk with one Durable Object for each conversation.
 
-README.md has the commands. Set MODEL to a name such as anthropic:claude-sonnet-4-6, or a script
-stands in for it.
+Deployment class DC, on workerd. README.md has the commands. Set MODEL to a name such as
+anthropic:claude-sonnet-4-6, or a script stands in for it.
 """
 
 import os
