@@ -2,13 +2,14 @@
 
 import sys
 
+_MESSAGE_CHARS = 4000
 _EXTRA_OF = {
     "typer": "cli",
     "rich": "cli",
     "prometheus_client": "server",
     "pydantic_settings": "server",
-    "starlette": "server",
-    "uvicorn": "server",
+    "starlette": "cli",
+    "uvicorn": "cli",
 }
 
 
@@ -17,14 +18,27 @@ def main() -> None:
     try:
         from drover.cli.app import app
 
-        app(prog_name="drover")
+        sys.exit(app(prog_name="drover", standalone_mode=False))
     except ModuleNotFoundError as error:
         if not (extra := _EXTRA_OF.get((error.name or "").partition(".")[0])):
             raise
         sys.exit(f"drover: this needs an extra: pip install 'drover-agents[{extra}]'")
     except Exception as error:
-        from drover_effect import DroverError
+        _report(error)
 
-        if not isinstance(error, DroverError):
-            raise
-        sys.exit(f"drover: {error}")
+
+def _report(error: Exception) -> None:
+    import typer
+
+    from drover.api.errors import ApiError
+    from drover_effect import DroverError, printable
+
+    if isinstance(error, DroverError | ApiError):
+        sys.exit(f"drover: {printable(str(error), _MESSAGE_CHARS)}")
+    if isinstance(error, typer.Abort):  # Ctrl-D, at a question.
+        sys.exit(1)
+    # Click's errors. Some versions of Typer bring a private copy of their classes.
+    if describe := getattr(error, "format_message", None):
+        print(f"drover: {printable(describe())} (see --help)", file=sys.stderr)
+        sys.exit(2)
+    raise error

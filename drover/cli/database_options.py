@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+DEFAULT_DB = "drover.db"
 DB_HELP = "A SQLite file, or a postgresql:// URL."
 
 Db = Annotated[str, typer.Option(envvar="DROVER_DB", metavar="PATH|URL", help=DB_HELP)]

@@ -1,0 +1,71 @@
+"""Starting and resuming runs, here or at a host, through one interface."""
+
+import getpass
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from drover.cli.terminal import Terminal
+from drover.client import Client
+from drover.facade.handle import RunHandle
+from drover.storage.storage import Storage
+from drover_effect import ConfigError, Decision
+
+
+class Runner(Protocol):
+    def start(
+        self, text: str, run_id: str | None, conversation_id: str | None
+    ) -> RunHandle[Any]: ...
+
+    def resume(
+        self, run_id: str, decisions: Mapping[str, Decision], *, accept_drift: bool = False
+    ) -> RunHandle[Any]: ...
+
+
+class HostRunner:
+    """The host reads typed input from its JSON text."""
+
+    def __init__(self, client: Client, agent_id: str) -> None:
+        self._client, self._agent_id = client, agent_id
+
+    def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
+        if run_id is not None:
+            raise ConfigError("A host chooses its runs' ids: leave out --run-id.")
+        return self._client.submit(self._agent_id, text, conversation_id=conversation_id)
+
+    def resume(
+        self, run_id: str, decisions: Mapping[str, Decision], *, accept_drift: bool = False
+    ) -> RunHandle[Any]:
+        return self._client.resume(
+            run_id, decisions, accept_drift=accept_drift, on_behalf_of=user_name()
+        )
+
+
+@contextmanager
+def runner_on(
+    runs: Storage | Client, target: str, agent_id: str | None, terminal: Terminal
+) -> Iterator[Runner]:
+    """At a host, `target` is an agent's id."""
+    with terminal.catching_prints():
+        if isinstance(runs, Client):
+            yield HostRunner(runs, agent_id or target)
+        else:
+            from drover.cli.local_runner import LocalRunner
+
+            logging.getLogger("drover").addFilter(_says_more_than_the_result)
+            with LocalRunner(target, agent_id, runs, user_name()).open() as runner:
+                yield runner
+
+
+def _says_more_than_the_result(record: logging.LogRecord) -> bool:
+    """A failed run is logged so that it cannot pass unseen, but here it is shown anyway."""
+    return bool(record.exc_info) or record.msg != "Run %r failed: %s"
+
+
+def user_name() -> str:
+    """Who decides, for the record."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return "terminal"

@@ -1,0 +1,110 @@
+"""The only way out to the terminal. Nothing here reads markup, or lets a control character by."""
+
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO, cast
+
+from rich.console import Console
+from rich.text import Text
+
+from drover_effect import dump_json
+
+_NOT_PLAIN = re.compile(r"[^ -~\n\t]")
+_HIDDEN = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_JOINERS = "\u200c\u200d"  # Emoji and several scripts need these, and they move nothing.
+
+
+def escaped(text: str) -> str:
+    """Control characters as `\\x1b`. Each is judged alone, so a split sequence is caught too."""
+
+    def shown(found: re.Match[str]) -> str:
+        is_hidden = unicodedata.category(found[0]) in _HIDDEN and found[0] not in _JOINERS
+        return ascii(found[0])[1:-1] if is_hidden else found[0]
+
+    return _NOT_PLAIN.sub(shown, text.replace("\r\n", "\n"))
+
+
+def json_text(value: Any) -> str:
+    """One line of JSON that loses nothing, with an escape for all that cannot be seen."""
+    return _NOT_PLAIN.sub(
+        lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1],
+        dump_json(value).decode(),
+    )
+
+
+class Screen:
+    """One output stream. A line always starts at the margin, whatever was streamed before."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.console = Console(file=stream, soft_wrap=True)
+        self._is_mid_line = False
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        """Each part is text, or text and its style."""
+        self.end_line()
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        self.console.print(Text.assemble(*((escaped(text), style) for text, style in styled)))
+
+    def write(self, text: str) -> None:
+        """Add to the line. Unlike Rich, this keeps tabs and trailing spaces."""
+        if text:
+            self._is_mid_line = not text.endswith("\n")
+            self.stream.write(escaped(text))
+            self.stream.flush()
+
+    def end_line(self) -> None:
+        if self._is_mid_line:
+            self.write("\n")
+
+    def json(self, value: Any) -> None:
+        self.write(json_text(value) + "\n")
+
+
+class Terminal:
+    """Answers go to `out`, and all that is said about them to `err`."""
+
+    def __init__(self) -> None:
+        self.out = Screen(sys.stdout)
+        self.err = Screen(sys.stderr)
+        self.is_attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+        if reconfigure := getattr(sys.stdout, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+
+    @contextmanager
+    def catching_prints(self) -> Iterator[None]:
+        """What an agent's code prints or logs is escaped too, and stays out of the answer."""
+        stray = _Stray(self.err)
+        with redirect_stdout(cast(TextIO, stray)), redirect_stderr(cast(TextIO, stray)):
+            try:
+                yield
+            finally:
+                stray.finish()
+
+
+class _Stray:
+    """Passes on whole lines, which Rich can put above the progress line."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._rest = ""
+
+    def write(self, text: str) -> int:
+        lines, newline, self._rest = (self._rest + text).rpartition("\n")
+        if newline:
+            self._screen.line((lines, "dim"))
+        return len(text)
+
+    def finish(self) -> None:
+        if self._rest:
+            self.write("\n")
+
+    def isatty(self) -> bool:
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._screen.stream, name)

@@ -1,0 +1,134 @@
+"""Showing a run as it happens."""
+
+from typing import Any, Protocol
+
+from rich.text import Text
+
+from drover.cli import wording
+from drover.cli.terminal import Terminal
+from drover_effect import Event, RunResult, Usage, parse_json
+
+
+class Display(Protocol):
+    """Takes the events of each attempt at one run, and then its result."""
+
+    def show(self, event: Event) -> None: ...
+
+    def rest(self) -> None:
+        """An attempt is over, so the terminal is someone else's."""
+
+    def conclude(self, result: RunResult[Any]) -> None: ...
+
+
+class JsonLines:
+    """For programs: a line for each event, and one for the result."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._out = terminal.out
+
+    def show(self, event: Event) -> None:
+        self._out.json(parse_json(event.to_json()))
+
+    def rest(self) -> None:
+        pass
+
+    def conclude(self, result: RunResult[Any]) -> None:
+        names = ("run_id", "status", "output", "final_text", "error", "pending", "turns", "usage")
+        self._out.json({"kind": "result"} | {name: getattr(result, name) for name in names})
+
+
+class Transcript:
+    """For people. Text streams only to a terminal: a pipe or a file gets just the answer."""
+
+    def __init__(self, terminal: Terminal, run_id: str, turns: int, usage: Usage) -> None:
+        self._out, self._err = terminal.out, terminal.err
+        self._run_id, self._turns, self._usage = run_id, turns, usage
+        self._streams = self._out.stream.isatty()
+        self._streamed: list[str] = []
+        self._held = ""  # Text that is the answer, unless more follows.
+        self._subagents: dict[str, str] = {}
+        self._progress = self._err.console.status("")
+
+    def show(self, event: Event) -> None:
+        is_own = event.run_id == self._run_id
+        match event.kind:
+            case "assistant_delta" if is_own and self._streams:
+                self._progress.stop()
+                self._streamed.append(event.text)
+                self._out.write(event.text)
+            case "assistant_text" if is_own:
+                self._complete(event.text)
+            case "assistant_text":
+                self._note(event, [(wording.brief(event.text), "dim")])
+            case "turn_start" if is_own:
+                self._turns = event.turn
+            case "usage":
+                self._usage += event.usage
+            case "run_end" if is_own:
+                self._turns, self._usage = event.turns, event.usage
+            case "subagent_start":
+                self._subagents[event.child_run_id] = event.agent_id
+            case "model_retry":
+                if is_own:
+                    self._end_text()
+                why = f"Trying again in {event.delay:.0f} s: {wording.brief(event.reason)}"
+                self._note(event, [(why, "yellow")])
+            case "output_retry":
+                self._note(event, [(f"Sent back: {wording.brief(event.reason)}", "yellow")])
+            case "compaction":
+                self._note(event, [(f"Summarised about {event.tokens:,} tokens.", "dim")])
+            case "tool_call_start":
+                line = wording.call(event.tool_name, event.input)
+                self._note(event, ["  " if event.parent_call_id else "", *line])
+            case "tool_call_end":
+                line = wording.outcome(event.tool_name, event.output, event.is_error)
+                self._note(event, ["  " if event.parent_call_id else "", *line])
+        if not self._streamed and self._err.stream.isatty():
+            self._progress.update(Text(wording.totals(self._turns, self._usage), "dim"))
+            self._progress.start()
+
+    def rest(self) -> None:
+        self._progress.stop()
+        self._end_text()
+
+    def conclude(self, result: RunResult[Any]) -> None:
+        if result.status == "success" and not self._streams:
+            self._out.write(wording.answer(result.output))
+            self._out.end_line()
+        else:
+            self._release()
+        if result.error and result.status != "cancelled":
+            self._err.line(*wording.failure(result.error))
+        if result.turns or result.status != "error":  # A run that never began is just a mistake.
+            totals = wording.totals(result.turns, result.usage)
+            self._err.line(wording.status(result.status), (f"  {result.run_id}  {totals}", "dim"))
+
+    def _complete(self, text: str) -> None:
+        """A host's stream may lack some deltas, or all."""
+        if not self._streams:
+            self._release()
+            self._held = text
+            return
+        self._progress.stop()
+        streamed = "".join(self._streamed)
+        if not text.startswith(streamed):
+            self._out.end_line()
+        self._out.write(text.removeprefix(streamed))
+        self._end_text()
+
+    def _end_text(self) -> None:
+        self._streamed.clear()
+        self._out.end_line()
+
+    def _release(self) -> None:
+        if self._held:
+            self._err.line(self._held)
+            self._held = ""
+
+    def _note(self, event: Event, line: wording.Line) -> None:
+        self._out.end_line()
+        self._release()
+        if event.run_id != self._run_id:
+            name = wording.brief(self._subagents.get(event.run_id, "subagent"))
+            line = [(f"  {name}: ", "magenta"), *line]
+        self._err.line(*line)

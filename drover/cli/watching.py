@@ -1,0 +1,90 @@
+"""Seeing a run through: showing it, asking about what it waits on, and saying how to go on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from drover.cli import wording
+from drover.cli.interrupts import pausing_on_signal
+from drover.cli.location import Location
+from drover.cli.prompts import ask_about
+from drover.cli.runners import Runner
+from drover.cli.terminal import Terminal
+from drover.cli.transcript import Display, JsonLines, Transcript
+from drover.facade.handle import RunHandle
+from drover_effect import Decision, RunResult, Status, Usage
+
+EXIT_CODES: dict[Status, int] = {"success": 0, "error": 1, "paused": 3, "quota": 4, "cancelled": 5}
+
+_NOTHING = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Watcher:
+    """A run pauses for each question, so it loses nothing if the answer never comes."""
+
+    runner: Runner
+    terminal: Terminal
+    location: Location
+    target: str
+    as_json: bool
+
+    def watch(
+        self, handle: RunHandle[Any], turns: int = 0, usage: Usage = _NOTHING
+    ) -> RunResult[Any]:
+        """`turns` and `usage` are what the run had spent before."""
+        terminal, run_id = self.terminal, handle.run_id
+        display: Display = (
+            JsonLines(terminal) if self.as_json else Transcript(terminal, run_id, turns, usage)
+        )
+        asked: set[str] = set()
+        while True:
+            result, was_interrupted = self._follow(handle, display)
+            may_ask = terminal.is_attended and not (self.as_json or was_interrupted or result.error)
+            if not (may_ask and (decisions := self._next_decision(result, asked))):
+                break
+            handle = self.runner.resume(run_id, decisions)
+        display.conclude(result)
+        if result.status == "paused" and not self.as_json:
+            self._show_pending(result, asked)
+            self._show_how_to_resume(run_id)
+        return result
+
+    def _follow(self, handle: RunHandle[Any], display: Display) -> tuple[RunResult[Any], bool]:
+        def last_words() -> None:
+            display.rest()
+            self._show_how_to_resume(handle.run_id)
+
+        with pausing_on_signal(handle, self.terminal, last_words) as interrupted:
+            try:
+                for event in handle.events:
+                    display.show(event)
+            finally:
+                display.rest()
+        return handle.result.wait(), interrupted.is_set()
+
+    def _next_decision(self, result: RunResult[Any], asked: set[str]) -> dict[str, Decision]:
+        """One at a time, so that each is recorded before the next question."""
+        for call in result.pending:
+            if call.call_id not in asked:
+                asked.add(call.call_id)
+                try:
+                    decision = ask_about(self.terminal, call)
+                except (EOFError, KeyboardInterrupt):
+                    break
+                if decision:
+                    asked.remove(call.call_id)  # It may come back, with an unknown outcome.
+                    return {call.call_id: decision}
+        return {}
+
+    def _show_pending(self, result: RunResult[Any], asked: set[str]) -> None:
+        for call in result.pending:
+            if call.call_id not in asked:
+                self.terminal.err.line(*wording.pending(call))
+                verb = "approve" if call.kind == "approval" else "resolve"
+                command = self.location.command(verb, result.run_id, call.call_id)
+                self.terminal.err.line(f"To {verb}: ", (command, "bold"))
+
+    def _show_how_to_resume(self, run_id: str) -> None:
+        target = () if self.location.host else (self.target,)
+        command = self.location.command("resume", run_id, *target)
+        self.terminal.err.line("To resume: ", (command, "bold"))
