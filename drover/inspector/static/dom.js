@@ -17,7 +17,7 @@ export function fill(parent, ...children) {
 
 /** Like `fill`, but keeps the keyboard's place if the same control is there afterwards. */
 export function refill(parent, ...children) {
-  const nameOf = (control) => control.dataset.key ?? control.getAttribute("href");
+  const nameOf = (control) => control.getAttribute("href") ?? control.textContent;
   const name = parent.contains(document.activeElement) && nameOf(document.activeElement);
   fill(parent, ...children);
   if (!name) return;
