@@ -1,6 +1,7 @@
 """Nothing is missing from the manual's lists, and the README's links lead somewhere."""
 
 import ast
+import importlib
 import re
 from pathlib import Path
 
@@ -26,6 +27,15 @@ def test_each_example_names_the_class_that_it_is_listed_with():
     ]
     assert {program for program, _ in named} == PROGRAMS
     assert sorted(listed) == sorted(named)
+
+
+@pytest.mark.parametrize(
+    "module", ["drover", "drover.client", "drover.host", "drover.state", "drover.testing"]
+)
+def test_each_public_name_is_in_the_reference(module):
+    page = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    listed = re.findall(rf"^::: {module}\.(\w+)$", page, re.M)
+    assert set(importlib.import_module(module).__all__) - set(listed) == set()
 
 
 def test_each_page_is_in_the_readmes_table():
