@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from drover.storage.sqlite.storage import SqliteStorage
     from drover.storage.storage import Storage
     from drover_effect import (
+        ActionPage,
         AgentRegistry,
         AgentSpec,
         ApprovalRequested,
@@ -96,6 +97,7 @@ if TYPE_CHECKING:
         Stack,
         Status,
         StorageError,
+        StoredAction,
         StoredEvent,
         StoredRun,
         SubagentEnd,
@@ -122,6 +124,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AbortSignal",
+    "ActionPage",
     "AgentRegistry",
     "AgentSpec",
     "Alias",
@@ -212,6 +215,7 @@ __all__ = [
     "StdioServer",
     "Storage",
     "StorageError",
+    "StoredAction",
     "StoredEvent",
     "StoredRun",
     "SubagentEnd",

@@ -4,6 +4,7 @@ Programs import from `drover`. These names are for the facade, and for writing a
 """
 
 from drover_effect.domain import limits
+from drover_effect.domain.actions import Action, ActionPage, StoredAction
 from drover_effect.domain.compaction import Compaction
 from drover_effect.domain.decisions import (
     Approve,
@@ -105,11 +106,12 @@ from drover_effect.durable.admission import (
     message_in,
     submission_of,
 )
+from drover_effect.durable.arguments import require_cursor
 from drover_effect.durable.codec import decode as decode_records
 from drover_effect.durable.codec import storable_meta
 from drover_effect.durable.duty import Duty
 from drover_effect.durable.heartbeat import heartbeat
-from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage, require_cursor
+from drover_effect.durable.operations import FORMAT_VERSION, Operations, RunPage
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reading import Ruling, RunReader, StoredEvent, StoredRun, position_at
 from drover_effect.durable.reopening import not_paused
@@ -150,6 +152,8 @@ __all__ = [
     "FORMAT_VERSION",
     "NAME_CHARS",
     "NO_HOOKS",
+    "Action",
+    "ActionPage",
     "AdmissionQuotas",
     "AgentRegistry",
     "AgentSpec",
@@ -258,6 +262,7 @@ __all__ = [
     "StopReason",
     "StorageError",
     "StoragePorts",
+    "StoredAction",
     "StoredEvent",
     "StoredLog",
     "StoredRun",

@@ -7,6 +7,10 @@ from pydantic import TypeAdapter
 from drover.api.errors import ApiTag
 from drover.api.schemas import Json, json_content, reference
 from drover.api.shapes import (
+    Decided,
+    DecideRequest,
+    Identity,
+    Overview,
     Resumed,
     ResumeRequest,
     RunList,
@@ -15,7 +19,7 @@ from drover.api.shapes import (
     SafetyStop,
     SubmitRequest,
 )
-from drover_effect import RunStatus, limits
+from drover_effect import ActionPage, RunStatus, limits
 
 _ID = {"type": "string", "minLength": 1, "maxLength": limits.ID_CHARS}
 _CURSOR = {"type": "integer", "minimum": 0}
@@ -47,6 +51,17 @@ class Operation:
 def operations() -> list[Operation]:
     key = _parameter("Idempotency-Key", _ID, "Scoped to the conversation and principal.", "header")
     statuses = {"type": "array", "items": TypeAdapter(RunStatus).json_schema()}
+    page = (
+        TENANT,
+        _parameter("cursor", _CURSOR, "From the page before."),
+        _parameter("limit", {"type": "integer", "minimum": 1, "maximum": 1000}, "Of the page."),
+    )
+    filters = (
+        _parameter("status", statuses, "Any of these."),
+        CONVERSATION,
+        _parameter("agent_id", _ID, "Only this agent's."),
+        *page,
+    )
     stream = {"schema": {"type": "string"}, "x-itemSchema": reference("Event")}
     return [
         Operation(
@@ -70,14 +85,30 @@ def operations() -> list[Operation]:
             "List the runs that the caller can reach, newest first.",
             {200: json_content(RunList)},
             (),
-            (
-                _parameter("status", statuses, "Any of these."),
-                CONVERSATION,
-                _parameter("agent_id", _ID, "Only this agent's."),
-                TENANT,
-                _parameter("cursor", _CURSOR, "From the page before."),
-                _parameter("limit", {"type": "integer", "minimum": 1, "maximum": 1000}, "Of runs."),
-            ),
+            filters,
+        ),
+        Operation(
+            "get /v1/overview",
+            "overview",
+            "The same list, with each run's usage and pending calls. It reads their logs.",
+            {200: json_content(Overview)},
+            (),
+            filters,
+        ),
+        Operation(
+            "get /v1/audit",
+            "list_actions",
+            "Read who decided, paused, aborted, resumed or accepted drift, newest first. "
+            "Without `run_id`, it needs the operator role.",
+            {200: json_content(ActionPage)},
+            ("NotFoundError",),
+            (_parameter("run_id", _ID, "Only this run's, with its subagents'."), *page),
+        ),
+        Operation(
+            "get /v1/caller",
+            "get_caller",
+            "Read the caller's own name and role.",
+            {200: json_content(Identity)},
         ),
         Operation(
             "get /v1/runs/{run_id}",
@@ -120,6 +151,14 @@ def operations() -> list[Operation]:
             {202: json_content(Resumed)},
             ("NotFoundError", "ResumeError"),
             body=ResumeRequest,
+        ),
+        Operation(
+            "post /v1/runs/{run_id}/decisions",
+            "decide",
+            "Decide on pending calls, and queue a hosted run again. Needs the operator role.",
+            {200: json_content(Decided)},
+            ("NotFoundError", "ResumeError"),
+            body=DecideRequest,
         ),
         Operation(
             "get /v1/conversations/{conversation_id}/export",

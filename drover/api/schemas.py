@@ -10,6 +10,10 @@ from pydantic_core import PydanticOmit, core_schema
 
 from drover.api.errors import ApiTag
 from drover.api.shapes import (
+    Decided,
+    DecideRequest,
+    Identity,
+    Overview,
     Resumed,
     ResumeRequest,
     RunList,
@@ -17,7 +21,7 @@ from drover.api.shapes import (
     SafetyStop,
     SubmitRequest,
 )
-from drover_effect import Event
+from drover_effect import ActionPage, Event
 
 Json = dict[str, Any]
 
@@ -69,8 +73,17 @@ class _Generator(GenerateJsonSchema):
 
 def schemas() -> Json:
     shapes: dict[JsonSchemaMode, list[type]] = {
-        "validation": [SubmitRequest, ResumeRequest, SafetyStop],
-        "serialization": [RunView, RunList, Resumed, ErrorBody],
+        "validation": [SubmitRequest, ResumeRequest, DecideRequest, SafetyStop],
+        "serialization": [
+            RunView,
+            RunList,
+            Overview,
+            Resumed,
+            Decided,
+            ActionPage,
+            Identity,
+            ErrorBody,
+        ],
     }
     inputs: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [
         (shape.__name__, mode, TypeAdapter(shape)) for mode in shapes for shape in shapes[mode]

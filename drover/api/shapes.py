@@ -23,6 +23,7 @@ from drover_effect import (
 )
 
 _closed = with_config(ConfigDict(extra="forbid"))
+_Name = Annotated[str | None, Field(min_length=1, max_length=100)]
 
 
 @_closed
@@ -79,7 +80,16 @@ class ResumeRequest:
 
     decisions: dict[str, Verdict] = field(default_factory=dict)
     accept_drift: StrictBool = False
-    on_behalf_of: Annotated[str | None, Field(min_length=1, max_length=100)] = None
+    on_behalf_of: _Name = None
+
+
+@_closed
+@dataclass(frozen=True, slots=True)
+class DecideRequest:
+    """`decisions` are by `call_id`. The record names the caller, and `on_behalf_of` beside them."""
+
+    decisions: Annotated[dict[str, Verdict], Field(min_length=1)]
+    on_behalf_of: _Name = None
 
 
 @_closed
@@ -106,19 +116,30 @@ class RunListing:
 
 
 @dataclass(frozen=True, slots=True)
-class RunView(RunListing):
-    """A run in full.
+class RunProgress(RunListing):
+    """A run, and how far it has got. In an overview, `input` is only the first 200 characters.
 
-    A paused run has an `error` if it cannot go on as things are, as after drift. `cursor` is the
-    id of its last stored event, or 0. `messages` is null unless asked for.
+    A host carries on a run that `is_hosted`, and its caller any other. A paused run has an
+    `error` if it cannot go on as things are, as after drift.
     """
 
-    output: Any
-    final_text: str
+    is_hosted: bool
+    input: str
     error: RunError | None
     pending: list[PendingCall]
     turns: int
     usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class RunView(RunProgress):
+    """A run in full.
+
+    `cursor` is the id of its last stored event, or 0. `messages` is null unless asked for.
+    """
+
+    output: Any
+    final_text: str
     decisions: list[Ruling]
     accepted_drift: list[str]
     cursor: int
@@ -139,3 +160,28 @@ class RunList:
 
     runs: list[RunListing]
     cursor: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """Like `RunList`. A page of long runs may be short, so go by `cursor`."""
+
+    runs: list[RunProgress]
+    cursor: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Decided:
+    """The decisions are recorded. Unless `requeued`, they wait for the run's caller to resume."""
+
+    run_id: str
+    requeued: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Who the host takes the caller to be."""
+
+    tenant: str | None
+    principal: str
+    role: Literal["user", "operator", "admin"]

@@ -9,6 +9,7 @@ from drover.cli.reading import runs, show
 from drover.cli.running import chat, resume, run
 from drover.cli.safety_stop import safety_stop
 from drover.cli.serve import serve
+from drover.cli.ui import ui
 
 app = typer.Typer(
     invoke_without_command=True,
@@ -33,6 +34,7 @@ app.command()(approve)
 app.command()(deny)
 app.command()(resolve)
 app.command()(cancel)
+app.command()(ui)
 app.command()(serve)
 app.command()(bundle)
 app.command()(safety_stop)

@@ -7,6 +7,9 @@ from typing import Any
 
 from drover.api.errors import ApiError
 from drover.api.shapes import (
+    Decided,
+    DecideRequest,
+    Overview,
     Resumed,
     ResumeRequest,
     RunList,
@@ -20,6 +23,7 @@ from drover.client.connection import Connection, require_header, segment
 from drover.client.remote_run import Background, RemoteRun
 from drover.facade.handle import RunHandle
 from drover_effect import (
+    ActionPage,
     ConfigError,
     Decision,
     Media,
@@ -89,17 +93,18 @@ class HostOperations:
         `decisions` are by `call_id`. They and `accept_drift` need the operator role. The record
         names the caller, and `on_behalf_of` beside them.
         """
-        decisions = {} if decisions is None else decisions
-        if not (
-            isinstance(decisions, Mapping)
-            and all(isinstance(decision, Decision) for decision in decisions.values())
-        ):
-            raise ConfigError("decisions must map each call_id to a decision, such as Approve().")
-        verdicts = {call_id: Verdict.of(decision) for call_id, decision in decisions.items()}
+        verdicts = _verdicts({} if decisions is None else decisions)
         body = ResumeRequest(verdicts, accept_drift, on_behalf_of)
         path = f"{_run(run_id)}/resume"
         resumed = await self._ask("POST", path, Resumed, body=body, is_idempotent=False)
         return self.attach(run_id, resumed.cursor)
+
+    async def decide(
+        self, run_id: str, decisions: Mapping[str, Decision], *, on_behalf_of: str | None = None
+    ) -> Decided:
+        """Decide on pending calls. A hosted run is queued again, and any other stays paused."""
+        path, body = f"{_run(run_id)}/decisions", DecideRequest(_verdicts(decisions), on_behalf_of)
+        return await self._ask("POST", path, Decided, body=body, is_idempotent=False)
 
     async def get_run(self, run_id: str, *, messages: bool = False) -> RunView:
         """A run with its output, its pending calls and its decisions."""
@@ -121,6 +126,26 @@ class HostOperations:
         query = {"status": status, "conversation_id": conversation_id, "agent_id": agent_id}
         page = {"tenant": tenant, "cursor": cursor, "limit": limit}
         return await self._ask("GET", "/v1/runs", RunList, query={**query, **page})
+
+    async def overview(
+        self, status: RunStatus | Sequence[RunStatus] | None = None, **filters: str | int | None
+    ) -> Overview:
+        """Like `list_runs`, with each run's usage and pending calls. Not on Cloudflare."""
+        if not (status is None or status):
+            return Overview([], None)
+        return await self._ask("GET", "/v1/overview", Overview, query={"status": status, **filters})
+
+    async def list_actions(
+        self,
+        run_id: str | None = None,
+        *,
+        tenant: str | None = None,
+        cursor: int | None = None,
+        limit: int = 100,
+    ) -> ActionPage:
+        """One page of the audit trail, of one run or of all. Not on Cloudflare."""
+        query = {"run_id": run_id, "tenant": tenant, "cursor": cursor, "limit": limit}
+        return await self._ask("GET", "/v1/audit", ActionPage, query=query)
 
     async def cancel_run(self, run_id: str) -> RunListing:
         """Abort a run. Does nothing to one that has settled."""
@@ -164,6 +189,15 @@ class HostOperations:
         """
         query = {"conversation_id": conversation_id, "tenant": tenant}
         await self._ask("PUT", "/v1/safety-stop", SafetyStop, query=query, body=SafetyStop(reason))
+
+
+def _verdicts(decisions: Mapping[str, Decision]) -> dict[str, Verdict]:
+    if not (
+        isinstance(decisions, Mapping)
+        and all(isinstance(decision, Decision) for decision in decisions.values())
+    ):
+        raise ConfigError("decisions must map each call_id to a decision, such as Approve().")
+    return {call_id: Verdict.of(decision) for call_id, decision in decisions.items()}
 
 
 def _run(run_id: str) -> str:

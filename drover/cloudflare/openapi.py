@@ -9,6 +9,7 @@ from drover.api.schemas import Json, json_content
 
 _BACKUP = "/v1/conversations/{conversation_id}/backup"
 _OBJECT = json_content({"type": "object"})
+_LEFT_OUT = ("metrics", "overview", "list_actions", "get_caller")  # No object knows them all.
 _ADDED = [
     Operation(
         f"get {_BACKUP}",
@@ -32,7 +33,9 @@ _ADDED = [
 
 @functools.cache
 def served_document() -> Json:
-    return document([*(_as_served(one) for one in operations() if one.name != "metrics"), *_ADDED])
+    return document(
+        [*(_as_served(one) for one in operations() if one.name not in _LEFT_OUT), *_ADDED]
+    )
 
 
 def _as_served(operation: Operation) -> Operation:

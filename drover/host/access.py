@@ -69,12 +69,14 @@ class Access:
         *,
         origins: Collection[str] = (),
         blocking: Blocking | None = None,
+        token_holder: Caller = TOKEN_HOLDER,
     ) -> None:
         if not (token or authenticate):
             raise ConfigError(
                 "A host is never open: set DROVER_API_TOKEN, or give it an authenticate function."
             )
         self._token = token.encode() if token else None
+        self._token_holder = token_holder
         self._authenticate = authenticate
         self._origins = origins
         self._blocking = blocking
@@ -84,7 +86,7 @@ class Access:
         if scheme.lower() != "bearer":  # A page on another site cannot make a browser send that.
             self.require_known_origin(connection)
         elif self._token and hmac.compare_digest(bearer.strip().encode("latin-1"), self._token):
-            return TOKEN_HOLDER
+            return self._token_holder
         try:
             found = self._authenticate and await call_hook(
                 self._blocking, self._authenticate, connection

@@ -1,5 +1,6 @@
 """From the text that names a database to its `Storage`."""
 
+import os
 from typing import Any
 
 from drover.storage.postgres.storage import PostgresStorage
@@ -21,3 +22,13 @@ def open_storage(
     if given:
         raise ConfigError(f"A {' and a '.join(given)} can be set for PostgreSQL, but not SQLite.")
     return SqliteStorage(text)
+
+
+def open_existing(text: str, *, schema: str | None = None) -> SqliteStorage | PostgresStorage:
+    """Refuses a mistyped name, which would otherwise become a new, empty database."""
+    storage = open_storage(text, schema=schema)
+    if isinstance(storage, PostgresStorage):
+        storage.require_tables()
+    elif not os.path.isfile(storage.path):
+        raise ConfigError(f"There is no database at {storage.path!r}.")
+    return storage

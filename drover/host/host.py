@@ -26,6 +26,7 @@ from drover.host.signals import overhearing, stop_the_server
 from drover.host.state_sockets import MayWriteState, StateSockets
 from drover.host.timing import timed
 from drover.host.worker import OptionsFor, RunOptions
+from drover.inspector.pages import page_routes
 from drover.state.state import State
 from drover.storage.memory import MemoryStorage
 from drover.storage.storage import Storage
@@ -125,6 +126,8 @@ class Host:
                 sockets = StateSockets(life.hub, self._service, self._access, self._may_write_state)
                 life.on_stop.append(sockets.close_all)
                 routes.append(WebSocketRoute("/v1/conversations/{id}/state", sockets.serve))
+        if "operator" in roles:
+            routes += page_routes()
         self.app.router.routes[:] = routes
         return life
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from drover.api.errors import ApiError
-from drover.api.shapes import ResumeRequest, SafetyStop, SubmitRequest
+from drover.api.shapes import DecideRequest, Identity, ResumeRequest, SafetyStop, SubmitRequest
 from drover.host.access import Access, Caller
 from drover.host.live import Live
 from drover.host.replies import body_of, refuse, reply
@@ -47,6 +47,7 @@ def api_routes(
     """The routes of the API role, the operator role, or both. Each of the two can read runs."""
     api = _Endpoints(service, live, max_body_bytes, may_decide=operator)
     either = admission or operator
+    across = either and not for_one_conversation
     get_stop: Endpoint = api.safety_stop
     set_stop: Endpoint = api.set_safety_stop
     if not for_one_conversation:
@@ -56,6 +57,10 @@ def api_routes(
         (either, "GET", "/v1/runs/{id}", api.get_run),
         (either, "GET", "/v1/runs/{id}/events", api.events),
         (either, "GET", "/v1/runs", api.list_runs),
+        (across, "GET", "/v1/overview", api.overview),
+        (across, "GET", "/v1/audit", api.audit),
+        (across, "GET", "/v1/caller", api.identity),
+        (operator, "POST", "/v1/runs/{id}/decisions", api.decide),
         (either, "POST", "/v1/runs/{id}/abort", api.abort),
         (either, "POST", "/v1/runs/{id}/pause", api.pause),
         (either, "POST", "/v1/runs/{id}/resume", api.resume),
@@ -95,17 +100,17 @@ class _Endpoints:
         return reply(await self._service.submit(caller, id_in(request), key, asked), 202)
 
     async def list_runs(self, request: Request, caller: Caller) -> Response:
-        query = request.query_params
-        page = await self._service.list_runs(
-            caller,
-            query.getlist("status") or None,
-            query.get("conversation_id"),
-            query.get("tenant"),
-            agent_id=query.get("agent_id"),
-            cursor=_number("cursor", query.get("cursor")),
-            limit=_number("limit", query.get("limit", "100")),
-        )
-        return reply(page)
+        return reply(await self._service.list_runs(caller, **_filters(request)))
+
+    async def overview(self, request: Request, caller: Caller) -> Response:
+        return reply(await self._service.overview(caller, **_filters(request)))
+
+    async def audit(self, request: Request, caller: Caller) -> Response:
+        run_id = request.query_params.get("run_id")
+        return reply(await self._service.audit(caller, run_id, **_page(request)))
+
+    async def identity(self, _: Request, caller: Caller) -> Response:
+        return reply(Identity(caller.tenant, caller.principal, caller.role))
 
     async def get_run(self, request: Request, caller: Caller) -> Response:
         wanted = request.query_params.get("messages", "false").lower()
@@ -132,6 +137,10 @@ class _Endpoints:
             raise ApiError("ForbiddenError", "Send decisions to a host with the operator role.")
         return reply(await self._service.resume(caller, id_in(request), asked), 202)
 
+    async def decide(self, request: Request, caller: Caller) -> Response:
+        asked = await body_of(request, DecideRequest, self._body_bytes)
+        return reply(await self._service.decide(caller, id_in(request), asked))
+
     async def export(self, request: Request, caller: Caller) -> Response:
         tenant = request.query_params.get("tenant")
         return reply(await self._service.export(caller, id_in(request), tenant))
@@ -153,6 +162,24 @@ def id_in(request: HTTPConnection) -> str:
     if "\N{REPLACEMENT CHARACTER}" in given:  # The server's doing, which makes two ids into one.
         raise ApiError("RequestError", "An id in a path must be percent-encoded UTF-8.")
     return given
+
+
+def _filters(request: Request) -> dict[str, Any]:
+    query = request.query_params
+    return _page(request) | {
+        "statuses": query.getlist("status") or None,
+        "conversation": query.get("conversation_id"),
+        "agent_id": query.get("agent_id"),
+    }
+
+
+def _page(request: Request) -> dict[str, Any]:
+    query = request.query_params
+    return {
+        "tenant": query.get("tenant"),
+        "cursor": _number("cursor", query.get("cursor")),
+        "limit": _number("limit", query.get("limit", "100")),
+    }
 
 
 def _number(name: str, text: str | None) -> int | None:

@@ -1,11 +1,13 @@
 """What the HTTP API does, for a caller who has been recognised."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from drover.api.errors import ApiError
 from drover.api.shapes import (
+    Decided,
+    DecideRequest,
+    Overview,
     Resumed,
     ResumeRequest,
     RunList,
@@ -14,27 +16,27 @@ from drover.api.shapes import (
     SafetyStop,
     SubmitRequest,
 )
+from drover.host import views
 from drover.host.access import Caller
 from drover.host.worker import find_agent
 from drover.storage.storage import Storage
 from drover_effect import (
+    ActionPage,
     AdmissionQuotas,
     AgentRegistry,
+    Decision,
     InputValidationError,
     NotFoundError,
     RunIdTakenError,
     RunReader,
-    RunSummary,
     Snapshot,
     Submission,
     conversation_id_of,
-    conversation_name,
     message_in,
     require_cursor,
     submission_of,
 )
 
-_LISTED = [field.name for field in dataclasses.fields(RunListing)]
 _OPERATORS_ONLY = ("system_prompt", "setup", "meta")  # The host's own, though in a caller's log.
 
 
@@ -77,7 +79,7 @@ class Service:
                 "Use a new key for new work.",
             ) from None
         await self._ports.wake.notify()
-        return _listing(stored.run)
+        return views.listing(stored.run)
 
     async def _require_runnable(self, submission: Submission) -> None:
         """A repeat gets its first answer, though the agent may have changed since."""
@@ -107,24 +109,15 @@ class Service:
             principal=None if caller.has("operator") else caller.principal,
             **page,
         )
-        return RunList([_listing(run) for run in found.runs], found.cursor)
+        return RunList([views.listing(run) for run in found.runs], found.cursor)
+
+    async def overview(self, caller: Caller, *filters: Any, **named: Any) -> Overview:
+        """Takes what `list_runs` does."""
+        return await views.overview(self._ports, await self.list_runs(caller, *filters, **named))
 
     async def get_run(self, caller: Caller, run_id: str, *, messages: bool) -> RunView:
-        await self._reach(caller, run_id)
-        run = await self._runs.get_run(run_id)
-        return RunView(
-            **_fields(run),
-            output=run.output,
-            final_text=run.final_text,
-            error=run.error,
-            pending=run.pending,
-            turns=run.turns,
-            usage=run.usage,
-            decisions=run.decisions,
-            accepted_drift=run.accepted_drift,
-            cursor=run.events[-1].cursor if run.events else 0,
-            messages=run.messages if messages else None,
-        )
+        stored = await self._reach(caller, run_id)
+        return views.view(await self._runs.get_run(run_id), stored, messages=messages)
 
     async def follow(self, caller: Caller, run_id: str, after: int) -> RunReader:
         await self._reach(caller, run_id)
@@ -132,24 +125,39 @@ class Service:
 
     async def abort(self, caller: Caller, run_id: str) -> RunListing:
         await self._reach(caller, run_id)
-        return _listing(await self._runs.cancel_run(run_id))
+        return views.listing(await self._runs.cancel_run(run_id, by=caller.principal))
 
     async def pause(self, caller: Caller, run_id: str) -> RunListing:
         stored = await self._reach(caller, run_id)
-        await self._runs.pause_run(run_id)
-        return _listing(stored.run)
+        await self._runs.pause_run(run_id, by=caller.principal)
+        return views.listing(stored.run)
 
     async def resume(self, caller: Caller, run_id: str, asked: ResumeRequest) -> Resumed:
         await self._reach(caller, run_id)
         if asked.decisions or asked.accept_drift:
             caller.require("operator")
         cursor = await self._runs.requeue(
-            run_id,
-            {call_id: verdict.decision() for call_id, verdict in asked.decisions.items()},
-            by=" for ".join(filter(None, (caller.principal, asked.on_behalf_of))),
-            accept_drift=asked.accept_drift,
+            run_id, _decisions(asked), by=_author(caller, asked), accept_drift=asked.accept_drift
         )
         return Resumed(run_id, cursor)
+
+    async def decide(self, caller: Caller, run_id: str, asked: DecideRequest) -> Decided:
+        """Only its caller has what a caller's run needs, so that stays paused."""
+        stored = await self._reach(caller, run_id)
+        caller.require("operator")
+        record = self._runs.requeue if stored.is_scheduled else self._runs.decide
+        await record(run_id, _decisions(asked), by=_author(caller, asked))
+        return Decided(run_id, stored.is_scheduled)
+
+    async def audit(
+        self, caller: Caller, run_id: str | None, tenant: str | None = None, **page: Any
+    ) -> ActionPage:
+        if run_id is None:
+            caller.require("operator")
+        else:
+            await self._reach(caller, run_id)
+        scope = tenant_for(caller, tenant) if run_id is None else None
+        return await self._runs.list_actions(run_id, tenant=scope, **page)
 
     async def export(self, caller: Caller, conversation: str, tenant: str | None) -> dict[str, Any]:
         stored_id = await self._reach_conversation(caller, conversation, tenant)
@@ -196,14 +204,12 @@ def tenant_for(caller: Caller, named: str | None) -> str | None:
     return named or caller.tenant
 
 
-def _fields(run: RunSummary) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in _LISTED} | {
-        "conversation_id": conversation_name(run)
-    }
+def _decisions(asked: ResumeRequest | DecideRequest) -> dict[str, Decision]:
+    return {call_id: verdict.decision() for call_id, verdict in asked.decisions.items()}
 
 
-def _listing(run: RunSummary) -> RunListing:
-    return RunListing(**_fields(run))
+def _author(caller: Caller, asked: ResumeRequest | DecideRequest) -> str:
+    return " for ".join(filter(None, (caller.principal, asked.on_behalf_of)))
 
 
 def _withhold(export: dict[str, Any]) -> None:

@@ -68,6 +68,7 @@ class Storage(ProcessBound):
         super().__init__()
 
     list_runs = _blocking(Operations.list_runs)
+    list_actions = _blocking(Operations.list_actions)
     get_run = _blocking(Operations.get_run)
     decide = _blocking(Operations.decide, waits_for_run=True)
     requeue = _blocking(Operations.requeue)

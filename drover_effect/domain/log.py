@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
+from drover_effect.domain.actions import Action
 from drover_effect.domain.results import Status
 
 RunStatus = Literal["queued", "running"] | Status
@@ -35,13 +36,16 @@ class Batch:
 
     Any status but `running` ends the claim in the same transaction. Reserving a settlement and
     finalising it are thus one step, and the log and the ledger never disagree. `queued` hands
-    the run back to the schedulers.
+    the run back to the schedulers. `actions` join the audit trail in that transaction too.
     """
 
     after: Tail
     entry: Entry
     status: RunStatus
+    actions: tuple[Action, ...] = ()
 
     @classmethod
-    def of(cls, after: Tail, body: bytes, status: RunStatus = "running") -> "Batch":
-        return cls(after, Entry(after.then(body), body), status)
+    def of(
+        cls, after: Tail, body: bytes, status: RunStatus = "running", *actions: Action
+    ) -> "Batch":
+        return cls(after, Entry(after.then(body), body), status, actions)

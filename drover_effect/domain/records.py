@@ -155,6 +155,7 @@ class CallHeld(_Record):
 @dataclass(frozen=True, slots=True)
 class CallDecided(_Record):
     call_id: str
+    tool_name: str
     verdict: Verdict
     by: str | None = None
     kind: Literal["call_decided"] = "call_decided"

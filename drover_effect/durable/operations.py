@@ -1,18 +1,20 @@
 """What an application can do with stored runs, with no spec at hand."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import anyio
 
+from drover_effect.domain.actions import Action, ActionPage
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError, StorageError
 from drover_effect.domain.log import RunStatus, Tail
-from drover_effect.domain.names import is_id, require_id
+from drover_effect.domain.names import is_id
 from drover_effect.domain.records import Record, ResumeAsked
 from drover_effect.domain.submissions import RunSummary, Snapshot
 from drover_effect.domain.text import parse_json
+from drover_effect.durable.arguments import require_ids, require_page, require_statuses
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reading import RunReader, StoredRun, cursor_before
 from drover_effect.durable.reopening import Reopened, not_paused, reopen, require_root
@@ -22,8 +24,6 @@ from drover_effect.durable.stored_log import StoredLog
 FORMAT_VERSION = 1
 """Of the records, and of the tables that hold them."""
 
-LARGEST_PAGE = 1000
-_STATUSES = [status for literal in get_args(RunStatus) for status in get_args(literal)]
 _PATIENCE_SECONDS = 10.0
 _POLL_SECONDS = 0.02
 
@@ -54,22 +54,34 @@ class Operations:
         limit: int = 100,
     ) -> RunPage:
         """One page of the runs with a status, or any of several, that match all that is given."""
-        statuses = None if status is None else _require_statuses(status)
-        if not (isinstance(limit, int) and 0 < limit <= LARGEST_PAGE):
-            raise ConfigError(f"limit must be from 1 to {LARGEST_PAGE}, not {limit!r:.100}.")
+        statuses = None if status is None else require_statuses(status)
         wanted = {
             "conversation_id": conversation_id,
             "agent_id": agent_id,
             "tenant": tenant,
             "principal": principal,
         }
-        for name, value in wanted.items():
-            if value is not None:
-                require_id(name, value)
-        before = None if cursor is None else require_cursor(cursor)
+        require_ids(**wanted)
+        before = require_page(cursor, limit)
         found = await self._ports.ledger.scan(statuses, **wanted, before=before, limit=limit + 1)
         more = found[limit - 1].sequence if len(found) > limit else None
         return RunPage([snapshot.run for snapshot in found[:limit]], more)
+
+    async def list_actions(
+        self,
+        run_id: str | None = None,
+        *,
+        tenant: str | None = None,
+        cursor: int | None = None,
+        limit: int = 100,
+    ) -> ActionPage:
+        """One page of the audit trail: of all runs, or of a run at the top and its subagents."""
+        require_ids(tenant=tenant)
+        before = require_page(cursor, limit)
+        if run_id is not None:
+            await self._ports.find(run_id)
+        found = await self._ports.ledger.actions(run_id, tenant, before, limit + 1)
+        return ActionPage(found[:limit], found[limit - 1].sequence if len(found) > limit else None)
 
     async def get_run(self, run_id: str) -> StoredRun:
         """A run with its pending calls, its decisions and its stored events."""
@@ -113,7 +125,7 @@ class Operations:
         self, run_id: str, decisions: Mapping[str, Decision], by: str | None, then: list[Record]
     ) -> int:
         """The run's own entry is written last, and ends with `then`. Gives its position."""
-        by = None if by is None else require_id("by", by)
+        require_ids(by=by)
         left, position = dict(decisions), 0
 
         async def record(paused: Reopened) -> bool:
@@ -133,25 +145,29 @@ class Operations:
             raise not_paused(run_id, refusal.run.status)
         return position
 
-    async def cancel_run(self, run_id: str) -> RunSummary:
+    async def cancel_run(self, run_id: str, *, by: str | None = None) -> RunSummary:
         """Abort a run in any process, or a paused one. Does nothing to one that has settled.
 
         Waits up to 10 seconds for its owner. If the status is still `running`, the request stands.
         """
+        require_ids(by=by)
         snapshot = require_root(await self._ports.find(run_id))
         paused = await self._reopen(snapshot) if snapshot.run.status == "paused" else None
+        if paused:
+            paused.log.actions = [Action("abort", by)]
         # With subagents it takes several writes, so the request goes first: it outlasts a crash.
         if not (paused and not paused.children and await _cancel(paused)):
-            await self._ports.ledger.request(run_id, "abort")
+            await self._ports.ledger.request(run_id, "abort", by)
             await self._ports.wake.notify()
             await self._amend(run_id, _cancel)
         await self._ports.wake.notify()  # The conversation's next run may be ready.
         return (await self._ports.find(run_id)).run
 
-    async def pause_run(self, run_id: str) -> None:
+    async def pause_run(self, run_id: str, *, by: str | None = None) -> None:
         """Ask a run in any process to pause. Does not wait for that."""
+        require_ids(by=by)
         require_root(await self._ports.find(run_id))
-        await self._ports.ledger.request(run_id, "pause")
+        await self._ports.ledger.request(run_id, "pause", by)
         await self._ports.wake.notify()
 
     async def export_conversation(self, conversation_id: str) -> dict[str, Any]:
@@ -232,17 +248,3 @@ async def _wins_race(write: Awaitable[object]) -> bool:
     except ResumeError:  # Someone else wrote first.
         return False
     return True
-
-
-def _require_statuses(given: Any) -> list[RunStatus]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    statuses = list(given) if several else [given]
-    if any(status not in _STATUSES for status in statuses):
-        raise ConfigError(f"A status is one of {', '.join(_STATUSES)}; not {given!r:.100}.")
-    return statuses
-
-
-def require_cursor(cursor: object) -> int:
-    if not (isinstance(cursor, int) and 0 <= cursor < 1 << 63):
-        raise ConfigError(f"A cursor is a whole number that drover gave, not {cursor!r:.100}.")
-    return cursor

@@ -170,9 +170,8 @@ class RunReader:
         for record in records:
             events += project(record, state)
             if isinstance(record, CallDecided):
-                name = state.calls[record.call_id].call.name
                 self._decisions.append(
-                    Ruling(record.call_id, name, record.verdict, record.by, record.time)
+                    Ruling(record.call_id, record.tool_name, record.verdict, record.by, record.time)
                 )
             state.apply(record)
             if isinstance(record, RunEnded) and not record.goes_on:

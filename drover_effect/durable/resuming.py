@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
+from drover_effect.domain.actions import Action
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ResumeError
 from drover_effect.domain.records import RunResumed
@@ -67,6 +68,8 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
     prompt = None
     if stored.spec["system_prompt"] != current.spec["system_prompt"]:
         prompt = await system_prompt(run)
+    if not run.depth:
+        log.actions = _actions(snapshot, run.state, asked, changes)
     run.journal.carry(paused.recovery)
     run.journal.add(RunResumed(changes, None if current == stored else current, prompt))
     for record in decided.pop(start.run_id, ()):
@@ -80,6 +83,15 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
                 for event in await member.add(records):
                     run.kit.publish(event)
         paused.catch_up()
+
+
+def _actions(
+    snapshot: Snapshot, state: RunState, asked: Resumption, changes: list[str]
+) -> list[Action]:
+    """If someone queued the run again, that is in the audit trail already."""
+    by = asked.decided_by or (state.asked.by if state.asked else None)
+    resumed = [] if state.asked or snapshot.run.status != "paused" else [Action("resume", by)]
+    return resumed + [Action("accept_drift", by, detail=change) for change in changes]
 
 
 def _was_accepted(state: RunState, snapshot: Snapshot) -> bool:

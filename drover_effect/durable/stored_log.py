@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 
 import anyio
 
+from drover_effect.domain.actions import Action
 from drover_effect.domain.errors import DroverError, StorageError
 from drover_effect.domain.hosting import Assignment
 from drover_effect.domain.log import Batch, RunStatus, Tail
-from drover_effect.domain.records import Record, ResumeAsked, RunEnded
+from drover_effect.domain.records import CallDecided, Record, ResumeAsked, RunEnded
 from drover_effect.domain.submissions import Claim, Submission
 from drover_effect.durable.codec import encode
 from drover_effect.durable.ports import StoragePorts
@@ -26,6 +27,7 @@ class StoredLog:
         self.has_written = False
         self.hands_back = False  # An attempt that is cut short queues its run again.
         self.claim: Claim | None = None  # Set while it may be held.
+        self.actions: list[Action] = []  # For the next write, besides those that its records name.
         self._submission: Submission | None = None
         self._tail = Tail()
         self._is_new = False
@@ -63,7 +65,9 @@ class StoredLog:
         submission, ledger = self._submission, self.ports.ledger
         status = self._status_after(records[-1]) or ("paused" if stays_paused else "running")
         with storage_faults():
-            batch = Batch.of(self._tail, encode(records), status)
+            batch = Batch.of(
+                self._tail, encode(records), status, *self.actions, *_actions_in(records)
+            )
             if self.claim:
                 await self.ports.store.append(self.claim, batch)
             else:
@@ -73,7 +77,7 @@ class StoredLog:
                     await ledger.start(submission, self.claim, batch)
                 else:
                     await ledger.claim(self.claim, batch)
-        self._tail, self.has_written = batch.entry.tail, True
+        self._tail, self.has_written, self.actions = batch.entry.tail, True, []
         if status != "running":
             self.claim = None
 
@@ -97,6 +101,14 @@ class StoredLog:
                 anyio.CancelScope(shield=True),
             ):
                 await self.ports.ledger.release(claim)
+
+
+def _actions_in(records: Sequence[Record]) -> Iterator[Action]:
+    for record in records:
+        if isinstance(record, CallDecided):
+            yield Action(record.verdict, record.by, record.call_id, record.tool_name)
+        elif isinstance(record, ResumeAsked):
+            yield Action("resume", record.by)
 
 
 @contextlib.contextmanager

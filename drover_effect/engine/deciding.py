@@ -33,23 +33,23 @@ def decision_records(
 
     `account` is what its program did, which no decision undoes.
     """
-    call_id = call.call_id
+    call_id, name = call.call_id, call.tool_name
 
     def ended(verdict: Verdict, told: str, media: tuple[Media, ...] = ()) -> list[Record]:
         end = CallEnded(
             call_id, bounded(without_secrets(told, env)), verdict != "completed", media=media
         )
-        return [CallDecided(call_id, verdict, by), end]
+        return [CallDecided(call_id, name, verdict, by), end]
 
     match call.kind, decision:
         case "approval", Approve():
-            return [CallDecided(call_id, "approve", by)]
+            return [CallDecided(call_id, name, "approve", by)]
         case "approval", Deny(reason):
             return ended("deny", f"This call was denied, and did not run. {reason}".rstrip())
         case "unknown_outcome", Completed(value):
             return ended("completed", *rendered(value))
         case "unknown_outcome", Rerun():
-            return [CallDecided(call_id, "rerun", by)]
+            return [CallDecided(call_id, name, "rerun", by)]
         case "unknown_outcome", Failed(reason) if account:
             return ended("failed", "\n".join([f"The program failed. {reason}".rstrip(), *account]))
         case "unknown_outcome", Failed(reason):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from drover_effect.domain.actions import StoredAction
 from drover_effect.domain.hosting import AdmissionQuotas, Assignment, Backlog, Deployment
 from drover_effect.domain.log import Batch, RunStatus
 from drover_effect.domain.submissions import Claim, Intent, Snapshot, Submission
@@ -61,8 +62,8 @@ class SubmissionLedger(Protocol):
     async def release(self, claim: Claim) -> None:
         """Let a claim lapse now. Does nothing if it does not hold."""
 
-    async def request(self, run_id: str, intent: Intent) -> None:
-        """Ask a run's owner to stop.
+    async def request(self, run_id: str, intent: Intent, by: str | None = None) -> None:
+        """Ask a run's owner to stop. A request that changes anything joins the audit trail.
 
         An abort stays until the run settles, overrides a pause, and at once cancels a run that
         never began. A pause of a caller's run is for the present attempt only. That of a
@@ -86,6 +87,11 @@ class SubmissionLedger(Protocol):
         limit: int,
     ) -> list[Snapshot]:
         """Up to `limit` runs with a `sequence` below `before`, newest first."""
+
+    async def actions(
+        self, run_id: str | None, tenant: str | None, before: int | None, limit: int
+    ) -> list[StoredAction]:
+        """Up to `limit` actions with a `sequence` below `before`, newest first. `None` is any."""
 
     async def deployment(self) -> Deployment: ...
 

@@ -19,8 +19,8 @@ from drover.storage.sql.database import Confined, Operation, Row, Sql
 from drover_effect import DroverError
 
 # What the writes would take anyway. `VACUUM FULL`, `REINDEX` and the like make it wait.
-_TABLES_LOCK = """LOCK conversations, runs, payloads, loads, entries, checkpoints, states, receipts
-    IN ROW EXCLUSIVE MODE"""
+_TABLES_LOCK = """LOCK conversations, runs, payloads, loads, entries, checkpoints, states, actions,
+    receipts IN ROW EXCLUSIVE MODE"""
 # It needs no limit, since the transaction that holds it has limits of its own.
 _LATE_LOCK = """SELECT set_config('lock_timeout', '0', TRUE), pg_advisory_xact_lock({}),
     set_config('lock_timeout', usual, TRUE) FROM current_setting('lock_timeout') usual"""

@@ -25,6 +25,7 @@ _PARENTS = {
     "runs": ("conversation", "conversations", "key"),
     "entries": ("conversation", "conversations", "key"),
     "payloads": ("run", "runs", "sequence"),
+    "actions": ("run", "runs", "sequence"),
 }
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 
+from drover.storage.sql.actions import read_actions, record_actions
 from drover.storage.sql.database import Confined, Sql
 from drover.storage.sql.deployment import SqlDeployment
 from drover.storage.sql.queue import SqlQueue
@@ -20,6 +21,7 @@ from drover.storage.sql.writes import (
     taken,
 )
 from drover_effect import (
+    Action,
     Batch,
     Claim,
     ConversationBusyError,
@@ -27,6 +29,7 @@ from drover_effect import (
     ResumeError,
     RunStatus,
     Snapshot,
+    StoredAction,
     Submission,
     Tail,
     not_paused,
@@ -107,7 +110,7 @@ class SqlLedger(SqlQueue, SqlDeployment):
         if claim.lease or self._owners.is_held(claim.token):
             await self._database.write(Confined(expire, [claim.conversation_id]))
 
-    async def request(self, run_id: str, intent: Intent) -> None:
+    async def request(self, run_id: str, intent: Intent, by: str | None = None) -> None:
         async def request(sql: Sql) -> None:
             stored = await Snapshots(sql, self._owners).of_run(run_id)
             if not (stored and seen and stored.sequence == seen.sequence):
@@ -121,6 +124,10 @@ class SqlLedger(SqlQueue, SqlDeployment):
                     "WHERE run_id = ?",
                     *(intent, run_id),
                 )
+            else:
+                return
+            if stored.intent not in (intent, "abort"):
+                await record_actions(sql, run_id, [Action(intent, by)])
 
         seen = await self.snapshot(run_id)
         await self._writes.write(request, [seen.run.conversation_id if seen else run_id])
@@ -152,6 +159,13 @@ class SqlLedger(SqlQueue, SqlDeployment):
             lambda sql: Snapshots(sql, self._owners).scan(
                 statuses, conversation_id, before, limit, **columns
             )
+        )
+
+    async def actions(
+        self, run_id: str | None, tenant: str | None, before: int | None, limit: int
+    ) -> list[StoredAction]:
+        return await self._database.read(
+            lambda sql: read_actions(sql, run_id, tenant, before, limit)
         )
 
     @contextlib.contextmanager

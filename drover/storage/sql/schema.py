@@ -43,6 +43,17 @@ def tables(*, key: str, number: str, blob: str) -> list[str]:
         """CREATE INDEX runs_by_principal ON runs (tenant, principal, status, sequence)
             WHERE tenant IS NOT NULL""",
         f"CREATE TABLE payloads (run {number} PRIMARY KEY, body {blob} NOT NULL)",
+        f"""CREATE TABLE actions (
+            sequence {key},
+            run BIGINT NOT NULL,
+            tenant TEXT,
+            time DOUBLE PRECISION NOT NULL,
+            action TEXT NOT NULL,
+            actor TEXT,
+            call_id TEXT,
+            detail TEXT NOT NULL)""",
+        "CREATE INDEX actions_by_run ON actions (run, sequence)",
+        "CREATE INDEX actions_by_tenant ON actions (tenant, sequence) WHERE tenant IS NOT NULL",
         "CREATE TABLE loads (scope TEXT PRIMARY KEY, unsettled BIGINT NOT NULL)",
         f"CREATE INDEX loads_of_tenants ON loads (unsettled) WHERE {OF_TENANT}",
         "CREATE TABLE deployment (name TEXT, generation BIGINT NOT NULL, safety_stop TEXT)",

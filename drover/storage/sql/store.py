@@ -136,11 +136,9 @@ async def _with_subagents(sql: Sql, conversation_id: str) -> list[str]:
 
 
 async def _erase(sql: Sql, conversation_id: str) -> bool:
-    await sql.all(
-        f"""DELETE FROM payloads
-        WHERE run IN (SELECT sequence FROM runs WHERE conversation = {KEY_OF})""",
-        conversation_id,
-    )
+    its_runs = f"SELECT sequence FROM runs WHERE conversation = {KEY_OF}"
+    for table in ("payloads", "actions"):
+        await sql.all(f"DELETE FROM {table} WHERE run IN ({its_runs})", conversation_id)
     for table in ("entries", "checkpoints", "runs"):
         await sql.all(f"DELETE FROM {table} WHERE conversation = {KEY_OF}", conversation_id)
     statement = "DELETE FROM {} WHERE conversation_id = ? RETURNING 1"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from drover.storage.sql import loads
+from drover.storage.sql.actions import record_actions
 from drover.storage.sql.database import Confined, Database, Operation, Sql
 from drover.storage.sql.owners import Owners
 from drover.storage.sql.snapshots import HAS_TURN, KEY_OF
@@ -132,6 +133,8 @@ async def append(sql: Sql, claim: Claim, batch: Batch, now: float = 0) -> None:
     await sql.all(
         "INSERT INTO entries VALUES (?, ?, ?, ?)", key, tail.position, tail.digest, batch.entry.body
     )
+    if batch.actions:
+        await record_actions(sql, claim.run_id, batch.actions)
     if not goes_on:
         await set_status(sql, claim.run_id, claim.conversation_id, batch.status, tail.position)
 

@@ -1,0 +1,1 @@
+"""The inspector's pages, which read and act through the HTTP API."""

@@ -1,0 +1,36 @@
+"""What people did to stored runs: the audit trail."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ActionKind = Literal[
+    "approve", "deny", "completed", "rerun", "failed", "pause", "abort", "resume", "accept_drift"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """`detail` is the tool that a decision was about, or the drift that was accepted."""
+
+    action: ActionKind
+    by: str | None = None
+    call_id: str | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredAction(Action):
+    """An action, with its place in the trail. One on a subagent counts for the run at the top."""
+
+    sequence: int
+    time: float
+    run_id: str
+    agent_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class ActionPage:
+    """Actions, newest first. Pass `cursor` to get the next page; it is `None` on the last."""
+
+    actions: list[StoredAction]
+    cursor: int | None
