@@ -82,11 +82,12 @@ def cancel(
 ) -> None:
     """Abort a run, whether it is queued, running or paused."""
     from drover.cli.location import Location
+    from drover.cli.stored import abort
     from drover.cli.terminal import Terminal
     from drover_effect import ResumeError
 
     with Location(db, host, schema).open() as runs:
-        run = runs.cancel_run(run_id)
+        run = abort(runs, run_id)
     if run.status not in ("cancelled", "running"):
         raise ResumeError(f"Run {run_id!r} had already ended, with the status {run.status}.")
     if as_json:

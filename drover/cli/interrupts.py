@@ -3,43 +3,51 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Self
 
-from drover.cli.terminal import Terminal
+from drover.cli.terminal import Screen
 from drover.facade.handle import RunHandle
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-@contextmanager
-def pausing_on_signal(
-    handle: RunHandle[Any], terminal: Terminal, last_words: Callable[[], None]
-) -> Iterator[threading.Event]:
-    """Gives an event that is set if a signal came."""
-    interrupted = threading.Event()
+class Interrupts:
+    """Enter it before the run starts, so that no signal falls between the two.
 
-    def pause() -> None:
-        terminal.err.line(("Pausing once running tools finish. Ctrl-C again leaves now.", "yellow"))
-        handle.pause()
+    Attributes:
+        handle: Set this once there is a run to pause.
+        came: Whether there has been a signal.
+    """
 
-    def leave(number: int) -> None:
-        """As in a crash, the run counts as paused. An orderly exit would wait for its tools."""
-        try:
-            last_words()
-        finally:
-            os._exit(128 + number)
+    def __init__(self, screen: Screen, last_words: Callable[[str], None]) -> None:
+        self.handle: Future[RunHandle[Any]] = Future()
+        self.came = False
+        self._screen, self._last_words = screen, last_words
 
-    def on_signal(number: int, _: object) -> None:
-        # In a thread, since this one may be in the middle of a write.
-        act = (lambda: leave(number)) if interrupted.is_set() else pause
-        interrupted.set()
+    def __enter__(self) -> Self:
+        self._before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        """Acts in a thread, since this one may be in the middle of a write."""
+        act = (lambda: self._leave(number)) if self.came else self._pause
+        self.came = True
         threading.Thread(target=act, daemon=True).start()
 
-    before = {number: signal.signal(number, on_signal) for number in _SIGNALS}
-    try:
-        yield interrupted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def _pause(self) -> None:
+        self._screen.line(("Pausing once running tools finish. Ctrl-C again leaves now.", "yellow"))
+        self.handle.result().pause()
+
+    def _leave(self, number: int) -> None:
+        """As after a crash, the run counts as paused. An orderly exit would wait for its tools."""
+        try:
+            if self.handle.done():
+                self._last_words(self.handle.result().run_id)
+        finally:
+            os._exit(128 + number)

@@ -31,12 +31,13 @@ class LocalRunner:
         self._agent_id = agent_id or _only_id(agents)
         self._portal: BlockingPortal
         self._services: Context
+        self._attempt: ExitStack
 
     @contextmanager
     def open(self) -> Iterator["LocalRunner"]:
         with start_blocking_portal() as self._portal, ExitStack() as stack:
             self._services = self._open(stack, self._app.services)
-            self._stack = stack
+            self._attempt = stack.enter_context(ExitStack())
             yield self
 
     def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
@@ -55,14 +56,15 @@ class LocalRunner:
     ) -> RunHandle[Any]:
         run = self._portal.call(self._storage.ports.find, run_id).run
         about = Submitted(run_id, run.conversation_id, run.agent_id, run.tenant, run.principal)
-        spec = self._spec(self._agent_id or run.agent_id)
+        spec = self._spec(run.agent_id)
         asked = {"decisions": decisions, "decided_by": self._by, "accept_drift": accept_drift}
         return self._launch(about, resume_agent, spec, run_id, **asked)
 
     def _spec(self, agent_id: str) -> AgentSpec[Any, Any]:
-        if spec := self._portal.call(find_agent, self._app.agents, agent_id):
-            return spec
-        raise ConfigError(f"{self._target!r} has no agent {agent_id!r}.")
+        spec = self._portal.call(find_agent, self._app.agents, agent_id)
+        if not isinstance(spec, AgentSpec):
+            raise ConfigError(f"{self._target!r} has no agent {agent_id!r}.")
+        return spec
 
     def _launch(
         self, about: Submitted, launch: Callable[..., RunHandle[Any]], *args: Any, **kwargs: Any
@@ -72,7 +74,8 @@ class LocalRunner:
             with _blaming("run_options"):
                 given = self._portal.call(call_hook, None, given, about)
         options: dict[str, Any] = {"agent_registry": self._app.agents, **require_run_options(given)}
-        own = self._open(self._stack, options.get("services"))
+        self._attempt.close()  # What the one before had opened.
+        own = self._open(self._attempt, options.get("services"))
         options["services"] = with_state(self._services, self._app.state) | own
         bound = functools.partial(launch, *args, storage=self._storage, **options, **kwargs)
         return self._portal.call(bound)

@@ -6,11 +6,11 @@ from drover.api.shapes import Verdict
 from drover.cli import wording
 from drover.cli.location import Location
 from drover.cli.prompts import choose
-from drover.cli.stored import is_hosted, record
+from drover.cli.stored import record
 from drover.cli.terminal import Terminal
-from drover_effect import ConfigError, Decision, PendingCall, PendingKind, ResumeError
+from drover_effect import ConfigError, Decision, PendingCall, ResumeError
 
-_WAITS: dict[PendingKind, str] = {
+_WAITS = {
     "approval": "that waits for approval",
     "unknown_outcome": "whose outcome is unknown",
 }
@@ -26,7 +26,7 @@ _SAID = {
 def rule(
     location: Location,
     run_id: str,
-    kind: PendingKind,
+    kind: str,
     decision: Decision,
     call_ids: Sequence[str] | None,
     every: bool,
@@ -51,8 +51,7 @@ def rule(
             raise ConfigError(f"Name the calls, or give --all. These wait: {' '.join(waiting)}")
         if not calls:
             raise ConfigError("Nothing was decided.")
-        record(runs, run_id, {call.call_id: decision for call in calls})
-        is_queued = is_hosted(runs, run_id)
+        is_queued = record(runs, run_id, {call.call_id: decision for call in calls})
     if as_json:
         terminal.out.json(
             {"run_id": run_id, "verdict": verdict, "calls": calls, "queued": is_queued}

@@ -59,8 +59,8 @@ def runner_on(
 
 
 def _says_more_than_the_result(record: logging.LogRecord) -> bool:
-    """A failed run is logged so that it cannot pass unseen, but here it is shown anyway."""
-    return bool(record.exc_info) or record.msg != "Run %r failed: %s"
+    """A failed run is logged so that it cannot pass unseen, but here its error is shown anyway."""
+    return record.msg != "Run %r failed: %s" or "'drover' logger" in record.getMessage()
 
 
 def user_name() -> str:

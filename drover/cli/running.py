@@ -50,7 +50,7 @@ def run(
         location.open(create=True) as runs,
         _watcher(location, runs, agent, agent_id, as_json) as watcher,
     ):
-        result = watcher.watch(watcher.runner.start(text, run_id, conversation))
+        result = watcher.start(text, run_id, conversation)
     sys.exit(EXIT_CODES[result.status])
 
 
@@ -77,7 +77,7 @@ def chat(
     ):
         terminal = watcher.terminal
         for text in messages_from(terminal):
-            status = watcher.watch(watcher.runner.start(text, None, conversation)).status
+            status = watcher.start(text, None, conversation).status
             code = EXIT_CODES[status]
             # A paused run holds its conversation, and a script cannot react to a failure.
             if status == "paused" or (code and not terminal.is_attended):
@@ -115,8 +115,7 @@ def resume(
         if host is None and agent is None:
             raise ConfigError(f"Name its agent: {location.command('resume', run_id, 'AGENT')}")
         with _watcher(location, runs, agent or before.agent_id, None, as_json) as watcher:
-            handle = watcher.runner.resume(run_id, {}, accept_drift=accept_drift)
-            result = watcher.watch(handle, before.turns, before.usage)
+            result = watcher.resume(before, accept_drift)
     sys.exit(EXIT_CODES[result.status])
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO, cast
 
@@ -28,10 +28,10 @@ def escaped(text: str) -> str:
     return _NOT_PLAIN.sub(shown, text.replace("\r\n", "\n"))
 
 
-def json_text(value: Any) -> str:
+def json_text(value: Any, keeps: Callable[[str], bool] = str.isprintable) -> str:
     """One line of JSON that loses nothing, with an escape for all that cannot be seen."""
     return _NOT_PLAIN.sub(
-        lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1],
+        lambda found: found[0] if keeps(found[0]) else json.dumps(found[0])[1:-1],
         dump_json(value).decode(),
     )
 
@@ -62,7 +62,8 @@ class Screen:
             self.write("\n")
 
     def json(self, value: Any) -> None:
-        self.write(json_text(value) + "\n")
+        """In ASCII, which is valid whatever the stream's encoding."""
+        self.write(json_text(value, keeps=lambda _: False) + "\n")
 
 
 class Terminal:

@@ -2,20 +2,23 @@
 
 from typing import Any, Protocol
 
+from rich.live import Live
+from rich.spinner import Spinner
 from rich.text import Text
 
 from drover.cli import wording
 from drover.cli.terminal import Terminal
+from drover.facade.handle import RunHandle
 from drover_effect import Event, RunResult, Usage, parse_json
 
 
 class Display(Protocol):
     """Takes the events of each attempt at one run, and then its result."""
 
-    def show(self, event: Event) -> None: ...
+    def follow(self, handle: RunHandle[Any]) -> None: ...
 
     def rest(self) -> None:
-        """An attempt is over, so the terminal is someone else's."""
+        """Leave the terminal fit for someone else."""
 
     def conclude(self, result: RunResult[Any]) -> None: ...
 
@@ -26,8 +29,9 @@ class JsonLines:
     def __init__(self, terminal: Terminal) -> None:
         self._out = terminal.out
 
-    def show(self, event: Event) -> None:
-        self._out.json(parse_json(event.to_json()))
+    def follow(self, handle: RunHandle[Any]) -> None:
+        for event in handle.events:
+            self._out.json(parse_json(event.to_json()))
 
     def rest(self) -> None:
         pass
@@ -40,16 +44,49 @@ class JsonLines:
 class Transcript:
     """For people. Text streams only to a terminal: a pipe or a file gets just the answer."""
 
-    def __init__(self, terminal: Terminal, run_id: str, turns: int, usage: Usage) -> None:
+    def __init__(self, terminal: Terminal, turns: int, usage: Usage) -> None:
         self._out, self._err = terminal.out, terminal.err
-        self._run_id, self._turns, self._usage = run_id, turns, usage
+        self._run_id, self._turns, self._usage = "", turns, usage
         self._streams = self._out.stream.isatty()
         self._streamed: list[str] = []
         self._held = ""  # Text that is the answer, unless more follows.
         self._subagents: dict[str, str] = {}
-        self._progress = self._err.console.status("")
+        self._spinner = Spinner("dots")
+        self._progress = Live(
+            self._spinner,
+            console=self._err.console,
+            transient=True,
+            redirect_stdout=False,  # Rich would act on the escapes in what a tool prints.
+            redirect_stderr=False,
+        )
 
-    def show(self, event: Event) -> None:
+    def follow(self, handle: RunHandle[Any]) -> None:
+        self._run_id = handle.run_id
+        try:
+            self._show_progress()
+            for event in handle.events:
+                self._show(event)
+                self._show_progress()
+        finally:
+            self.rest()
+
+    def rest(self) -> None:
+        self._progress.stop()
+        self._end_text()
+
+    def conclude(self, result: RunResult[Any]) -> None:
+        if result.status == "success" and not self._streams:
+            self._out.write(wording.answer(result.output))
+            self._out.end_line()
+        else:
+            self._release()
+        if result.error and result.status != "cancelled":
+            self._err.line(*wording.failure(result.error))
+        if result.turns or result.status != "error":  # A run that never began is just a mistake.
+            totals = wording.totals(result.turns, result.usage)
+            self._err.line(wording.status(result.status), (f"  {result.run_id}  {totals}", "dim"))
+
+    def _show(self, event: Event) -> None:
         is_own = event.run_id == self._run_id
         match event.kind:
             case "assistant_delta" if is_own and self._streams:
@@ -83,25 +120,11 @@ class Transcript:
             case "tool_call_end":
                 line = wording.outcome(event.tool_name, event.output, event.is_error)
                 self._note(event, ["  " if event.parent_call_id else "", *line])
+
+    def _show_progress(self) -> None:
         if not self._streamed and self._err.stream.isatty():
-            self._progress.update(Text(wording.totals(self._turns, self._usage), "dim"))
+            self._spinner.update(text=Text(wording.totals(self._turns, self._usage), "dim"))
             self._progress.start()
-
-    def rest(self) -> None:
-        self._progress.stop()
-        self._end_text()
-
-    def conclude(self, result: RunResult[Any]) -> None:
-        if result.status == "success" and not self._streams:
-            self._out.write(wording.answer(result.output))
-            self._out.end_line()
-        else:
-            self._release()
-        if result.error and result.status != "cancelled":
-            self._err.line(*wording.failure(result.error))
-        if result.turns or result.status != "error":  # A run that never began is just a mistake.
-            totals = wording.totals(result.turns, result.usage)
-            self._err.line(wording.status(result.status), (f"  {result.run_id}  {totals}", "dim"))
 
     def _complete(self, text: str) -> None:
         """A host's stream may lack some deltas, or all."""

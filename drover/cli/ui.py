@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from drover.cli.database_options import Db, Schema
+from drover.cli.database_options import DEFAULT_DB, Db, Schema
 
 
 def ui(
-    db: Db,
+    db: Db = DEFAULT_DB,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any free one.")] = 0,
     schema: Schema = None,
 ) -> None:

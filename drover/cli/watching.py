@@ -1,21 +1,24 @@
 """Seeing a run through: showing it, asking about what it waits on, and saying how to go on."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from drover.api.shapes import RunView
 from drover.cli import wording
-from drover.cli.interrupts import pausing_on_signal
+from drover.cli.interrupts import Interrupts
 from drover.cli.location import Location
 from drover.cli.prompts import ask_about
 from drover.cli.runners import Runner
 from drover.cli.terminal import Terminal
 from drover.cli.transcript import Display, JsonLines, Transcript
 from drover.facade.handle import RunHandle
-from drover_effect import Decision, RunResult, Status, Usage
+from drover_effect import Decision, RunResult, Status, StoredRun, Usage
 
 EXIT_CODES: dict[Status, int] = {"success": 0, "error": 1, "paused": 3, "quota": 4, "cancelled": 5}
 
-_NOTHING = Usage()
+Begin = Callable[[], RunHandle[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,39 +31,37 @@ class Watcher:
     target: str
     as_json: bool
 
-    def watch(
-        self, handle: RunHandle[Any], turns: int = 0, usage: Usage = _NOTHING
-    ) -> RunResult[Any]:
-        """`turns` and `usage` are what the run had spent before."""
-        terminal, run_id = self.terminal, handle.run_id
-        display: Display = (
-            JsonLines(terminal) if self.as_json else Transcript(terminal, run_id, turns, usage)
-        )
-        asked: set[str] = set()
+    def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunResult[Any]:
+        return self._watch(lambda: self.runner.start(text, run_id, conversation_id), 0, Usage())
+
+    def resume(self, run: StoredRun | RunView, accept_drift: bool) -> RunResult[Any]:
+        begin = functools.partial(self.runner.resume, run.run_id, {}, accept_drift=accept_drift)
+        return self._watch(begin, run.turns, run.usage)
+
+    def _watch(self, begin: Begin, turns: int, usage: Usage) -> RunResult[Any]:
+        terminal, asked = self.terminal, set[str]()
+        display = JsonLines(terminal) if self.as_json else Transcript(terminal, turns, usage)
         while True:
-            result, was_interrupted = self._follow(handle, display)
+            result, was_interrupted = self._attempt(begin, display)
             may_ask = terminal.is_attended and not (self.as_json or was_interrupted or result.error)
             if not (may_ask and (decisions := self._next_decision(result, asked))):
                 break
-            handle = self.runner.resume(run_id, decisions)
+            begin = functools.partial(self.runner.resume, result.run_id, decisions)
         display.conclude(result)
         if result.status == "paused" and not self.as_json:
             self._show_pending(result, asked)
-            self._show_how_to_resume(run_id)
+            self._show_how_to_resume(result.run_id)
         return result
 
-    def _follow(self, handle: RunHandle[Any], display: Display) -> tuple[RunResult[Any], bool]:
-        def last_words() -> None:
+    def _attempt(self, begin: Begin, display: Display) -> tuple[RunResult[Any], bool]:
+        def last_words(run_id: str) -> None:
             display.rest()
-            self._show_how_to_resume(handle.run_id)
+            self._show_how_to_resume(run_id)
 
-        with pausing_on_signal(handle, self.terminal, last_words) as interrupted:
-            try:
-                for event in handle.events:
-                    display.show(event)
-            finally:
-                display.rest()
-        return handle.result.wait(), interrupted.is_set()
+        with Interrupts(self.terminal.err, last_words) as interrupts:
+            interrupts.handle.set_result(handle := begin())
+            display.follow(handle)
+        return handle.result.wait(), interrupts.came
 
     def _next_decision(self, result: RunResult[Any], asked: set[str]) -> dict[str, Decision]:
         """One at a time, so that each is recorded before the next question."""

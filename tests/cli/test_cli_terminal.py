@@ -1,0 +1,126 @@
+"""The command in a real pseudo-terminal, on a database and at a host."""
+
+import contextlib
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pexpect
+import pytest
+
+
+@contextlib.contextmanager
+def terminal(line):
+    child = pexpect.spawn(
+        f"{sys.executable} -m drover.cli {line}", encoding="utf-8", timeout=60, dimensions=(40, 200)
+    )
+    child.logfile_read, child.delaybeforesend = io.StringIO(), None
+    child.ptyproc.delayafterclose = 0
+    with child:
+        yield child
+
+
+def finish(child):
+    child.expect(pexpect.EOF)
+    return child.wait(), child.logfile_read.getvalue()
+
+
+def answer(child, question, text):
+    child.expect_exact(question)
+    child.sendline(text)
+
+
+@pytest.fixture(autouse=True)
+def colours(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+
+
+@pytest.fixture
+def host(monkeypatch):
+    monkeypatch.setenv("DROVER_API_TOKEN", "a-token-for-these-tests-only-0123456789")
+    line = "-m drover.cli serve desk:registry --db host.db --port 0"
+    with subprocess.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE, text=True) as up:
+        try:
+            yield next(said.split()[-1] for said in up.stderr if "Listening on" in said)
+        finally:
+            up.kill()
+
+
+def test_ctrl_c_at_a_question_pauses_and_a_resume_asks_again():
+    with terminal("run desk:agent twice --run-id r") as child:
+        answer(child, "Approve?", "")
+        answer(child, "Approve?", "y")
+        child.expect_exact("cents: 2")
+        child.expect_exact("[l]ater: ")
+        child.sendintr()
+        code, shown = finish(child)
+    assert code == 3 and "paid 1" in shown and "drover resume r desk:agent" in shown
+    assert "\x1b[32m" in shown
+    with terminal("resume r desk:agent") as child:
+        answer(child, "Approve?", "n")
+        answer(child, "Reason", "Too dear")
+        code, shown = finish(child)
+    assert code == 0 and "Done: This call was denied, and did not run. Too dear" in shown
+
+
+def test_ctrl_c_lets_a_running_tool_finish(drover, folder):
+    with terminal("run desk:agent hold --run-id r") as child:
+        child.expect_exact("holding")
+        child.sendintr()
+        child.expect_exact("Pausing")
+        subprocess.run(["sh", "-c", "sleep 0.1; touch release"], check=True)
+        code, shown = finish(child)
+    assert "released" in shown and (code, "drover resume r" in shown) in ((3, True), (0, False))
+
+
+def test_a_second_ctrl_c_leaves_and_the_calls_outcome_is_unknown(drover):
+    with terminal("run desk:agent hold --run-id r") as child:
+        child.expect_exact("holding")
+        child.sendintr()
+        child.expect_exact("Pausing")
+        child.sendintr()
+        code, shown = finish(child)
+    assert code == 130 and "drover resume r desk:agent" in shown
+    assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")  # The cursor is back.
+    assert "hold may or may not have taken effect" in drover("show r").out
+    assert drover("""resolve r --all --completed '{"ok": true}'""").code == 0
+    assert drover("resume r desk:agent").out == 'Done: {"ok":true}\n'
+
+
+def test_a_chat_shows_no_colour_on_request_and_no_foreign_escape_ever(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    with terminal("chat desk:agent") as child:
+        answer(child, "> ", "shout")
+        child.expect_exact("success")
+        child.expect_exact("> ")
+        child.sendeof()
+        code, shown = finish(child)
+    assert code == 0 and "RuntimeError: [red]a\\x1b]0;title\\x07b\\x9b2Jc\\u202ed\\re" in shown
+    assert not re.search("\x1b]|[\x07\x9b\u202e]|\x1b\\[(\\d;)?3\\dm", shown)
+
+
+@pytest.mark.integration
+def test_the_verbs_work_at_a_host(drover, host, monkeypatch):
+    with terminal(f"run agent pay --host {host}") as child:
+        answer(child, "Approve?", "y")
+        code, shown = finish(child)
+    assert code == 0 and shown.count("Done: paid 5") == 1
+
+    def paused():
+        lines = drover(f"run agent pay --json --host {host}").out.splitlines()
+        return json.loads(lines[-1])["run_id"]
+
+    assert "queued" in drover(f"approve {paused()} --all --host {host}").err
+    assert "queued" in drover(f"deny {paused()} --all --db host.db").err
+    run_id = paused()
+    assert "--host" in drover(f"resume {run_id} desk:agent --db host.db").err
+    assert drover(f"resume {run_id} --host {host}").code == 3
+    assert drover(f"cancel {run_id} --host {host}").code == 0
+    for verb in (f"show {run_id} --json", f"show {run_id}", "runs --status cancelled"):
+        assert drover(f"{verb} --host {host}") == drover(f"{verb} --db host.db")
+    assert drover(f"""run typed '{{"sizes":[1,2]}}' --host {host}""").out == '{"sizes":[1,2]}\n'
+    assert drover(f"chat agent --host {host}", b"a\nb").out == "1 so far: a\n3 so far: b\n"
+    monkeypatch.setenv("DROVER_API_TOKEN", "wrong")
+    assert drover(f"runs --host {host}").err.startswith("drover: AuthenticationError")
