@@ -13,8 +13,7 @@ def ui(
     schema: Schema = None,
 ) -> None:
     """Inspect a database's runs in a browser, and answer those that wait. It runs no agent."""
-    import getpass
-
+    from drover.cli.runners import user_name
     from drover.host.databases import open_existing
     from drover.host.inspecting import inspect
 
@@ -23,4 +22,4 @@ def ui(
         typer.echo("Open this link, and keep it to yourself. Ctrl-C stops the inspector.", err=True)
 
     with open_existing(db, schema=schema) as storage:
-        inspect(storage, port, getpass.getuser(), announce)
+        inspect(storage, port, user_name(), announce)

@@ -1,8 +1,18 @@
 """A client for a drover host. It needs no extra."""
 
 from drover.api.errors import ApiError
-from drover.api.shapes import RunList, RunListing, RunView
+from drover.api.shapes import Decided, Overview, RunList, RunListing, RunProgress, RunView
 from drover.client.client import Client
 from drover.client.operations import HostOperations
 
-__all__ = ["ApiError", "Client", "HostOperations", "RunList", "RunListing", "RunView"]
+__all__ = [
+    "ApiError",
+    "Client",
+    "Decided",
+    "HostOperations",
+    "Overview",
+    "RunList",
+    "RunListing",
+    "RunProgress",
+    "RunView",
+]

@@ -128,7 +128,7 @@ class HostOperations:
         return await self._ask("GET", "/v1/runs", RunList, query={**query, **page})
 
     async def overview(
-        self, status: RunStatus | Sequence[RunStatus] | None = None, **filters: str | int | None
+        self, /, status: RunStatus | Sequence[RunStatus] | None = None, **filters: str | int | None
     ) -> Overview:
         """Like `list_runs`, with each run's usage and pending calls. Not on Cloudflare."""
         if not (status is None or status):

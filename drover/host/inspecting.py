@@ -30,6 +30,7 @@ def inspect(storage: Storage, port: int, user: str, announce: Callable[[str], No
     server = Server(_app(storage, live, token, Caller(None, user, "admin")), ws="none")
 
     async def serve() -> None:
+        await storage.ports.ledger.deployment()  # No link to a file that cannot be read.
         with stop_signals() as signals:
             # No browser sends a fragment, so the token reaches no log.
             announce(f"{url_of(listener)}/ui/#token={token}")

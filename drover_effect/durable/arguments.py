@@ -32,7 +32,7 @@ def require_page(cursor: object, limit: object) -> int | None:
     return None if cursor is None else require_cursor(cursor)
 
 
-def require_ids(**optional: object) -> None:
+def require_ids(**optional: str | None) -> None:
     for name, value in optional.items():
         if value is not None:
             require_id(name, value)

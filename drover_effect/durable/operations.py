@@ -153,7 +153,7 @@ class Operations:
         require_ids(by=by)
         snapshot = require_root(await self._ports.find(run_id))
         paused = await self._reopen(snapshot) if snapshot.run.status == "paused" else None
-        if paused:
+        if paused and snapshot.intent != "abort":
             paused.log.actions = [Action("abort", by)]
         # With subagents it takes several writes, so the request goes first: it outlasts a crash.
         if not (paused and not paused.children and await _cancel(paused)):

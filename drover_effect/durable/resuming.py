@@ -88,9 +88,11 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
 def _actions(
     snapshot: Snapshot, state: RunState, asked: Resumption, changes: list[str]
 ) -> list[Action]:
-    """If someone queued the run again, that is in the audit trail already."""
-    by = asked.decided_by or (state.asked.by if state.asked else None)
-    resumed = [] if state.asked or snapshot.run.status != "paused" else [Action("resume", by)]
+    """A scheduler acts for whoever queued the run again, which is in the audit trail already."""
+    if snapshot.run.status == "paused":
+        by, resumed = asked.decided_by, [Action("resume", asked.decided_by)]
+    else:
+        by, resumed = state.asked.by if state.asked else None, []
     return resumed + [Action("accept_drift", by, detail=change) for change in changes]
 
 

@@ -40,6 +40,7 @@ def test_it_is_served_and_lists_the_routes_and_no_other(served):
         (method, shape(route.path))
         for route in served.host.app.routes
         for method in route.methods - {"HEAD"}
+        if not route.path.startswith("/ui")
     }
     assert routes == {(method, shape(path)) for method, path in OPERATIONS}
     assert served.http().get("/openapi.json").json() == DOCUMENT
@@ -53,6 +54,7 @@ def test_each_answer_fits_the_document(served, token):
     bodies = {
         "submit": {"agent": "desk", "input": "Hi."},
         "resume": {"decisions": {run.pending[0].call_id: {"verdict": "deny", "reason": "No."}}},
+        "decide": {"decisions": {"no such call": {"verdict": "approve"}}},
         "set_safety_stop": {"reason": None},
     }
     in_order = sorted(OPERATIONS.items(), key=lambda item: item[1]["operationId"] == "abort")

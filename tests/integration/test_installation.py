@@ -51,6 +51,7 @@ def test_the_readmes_first_example_runs_once_installed(source, weights, tmp_path
     for name in (
         "drover/py.typed",
         "drover_effect/py.typed",
+        "drover/inspector/static/index.html",
         "drover/models/local/chatml_tools.jinja",
     ):
         assert (packages / name).is_file()

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from drover.testing.conformance import (
+    actions,
     admission,
     claims,
     deployment,
@@ -48,6 +49,6 @@ STATE_CASES = _cases_in(states)
 """Those of `CASES` that concern `State`."""
 
 CASES = (
-    *_cases_in(store, ledger, claims, admission, scheduling, deployment, subagents, wake),
+    *_cases_in(store, ledger, claims, admission, scheduling, deployment, subagents, actions, wake),
     *STATE_CASES,
 )
