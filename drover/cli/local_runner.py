@@ -9,6 +9,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic import TypeAdapter, ValidationError
 
 from drover.cli.loading import load
+from drover.cli.prompts import value_of
 from drover.facade.handle import RunHandle
 from drover.facade.resume import resume_agent
 from drover.facade.start import run_agent
@@ -107,5 +108,4 @@ def _input_of(spec: AgentSpec[Any, Any], text: str) -> Any:
     try:
         return TypeAdapter(spec.input_type).validate_json(text)
     except ValidationError:
-        spec.derived.input.render_json(text)  # Raises, with the cause, unless it fits as text.
-        return text
+        return value_of(text)  # It may fit as text. If not, the run says why.

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from drover.cli.prompts import value_of
 from drover.cli.terminal import Terminal
-from drover.client import Client
+from drover.client import ApiError, Client
 from drover.facade.handle import RunHandle
 from drover.storage.storage import Storage
 from drover_effect import ConfigError, Decision
@@ -24,7 +25,7 @@ class Runner(Protocol):
 
 
 class HostRunner:
-    """The host reads typed input from its JSON text."""
+    """Only the host knows an agent's input type, so input is offered as text, then as JSON."""
 
     def __init__(self, client: Client, agent_id: str) -> None:
         self._client, self._agent_id = client, agent_id
@@ -32,7 +33,12 @@ class HostRunner:
     def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
         if run_id is not None:
             raise ConfigError("A host chooses its runs' ids: leave out --run-id.")
-        return self._client.submit(self._agent_id, text, conversation_id=conversation_id)
+        try:
+            return self._client.submit(self._agent_id, text, conversation_id=conversation_id)
+        except ApiError as error:
+            if error.tag != "InputValidationError":
+                raise
+        return self._client.submit(self._agent_id, value_of(text), conversation_id=conversation_id)
 
     def resume(
         self, run_id: str, decisions: Mapping[str, Decision], *, accept_drift: bool = False

@@ -14,22 +14,14 @@ def safety_stop(
     schema: Schema = None,
 ) -> None:
     """Stop all work on a database, lift the stop, or show it."""
-    import os
-
     import anyio
 
-    from drover import PostgresStorage
-    from drover.host.databases import open_storage
+    from drover.host.databases import open_existing
     from drover_effect import ConfigError, printable
 
     if reason is not None and (lift or not printable(reason) or len(reason) > 1000):
         raise ConfigError("Give either a reason, of 1 to 1,000 characters, or --lift.")
-    with open_storage(db, schema=schema) as storage:
-        # Stopping a new, empty database would look like success.
-        if isinstance(storage, PostgresStorage):
-            storage.require_tables()
-        elif not os.path.isfile(storage.path):
-            raise ConfigError(f"There is no database at {storage.path!r}.")
+    with open_existing(db, schema=schema) as storage:
         if reason or lift:
             anyio.run(storage.ports.ledger.set_safety_stop, printable(reason) if reason else None)
         stop = anyio.run(storage.ports.ledger.deployment).safety_stop

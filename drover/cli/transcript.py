@@ -82,7 +82,7 @@ class Transcript:
             self._release()
         if result.error and result.status != "cancelled":
             self._err.line(*wording.failure(result.error))
-        if result.turns or result.status != "error":  # A run that never began is just a mistake.
+        if not _was_refused(result):
             totals = wording.totals(result.turns, result.usage)
             self._err.line(wording.status(result.status), (f"  {result.run_id}  {totals}", "dim"))
 
@@ -155,3 +155,9 @@ class Transcript:
             name = wording.brief(self._subagents.get(event.run_id, "subagent"))
             line = [(f"  {name}: ", "magenta"), *line]
         self._err.line(*line)
+
+
+def _was_refused(result: RunResult[Any]) -> bool:
+    """Then nothing happened, and the stored run, if any, has another status."""
+    tag = result.error and result.error.tag
+    return tag == "ResumeError" or (result.status == "error" and not result.turns)

@@ -3,6 +3,7 @@
 import pathlib
 import time
 
+import anyio
 from pydantic import BaseModel
 
 from drover import AgentSpec, Layer, ModelError, Quota, RunContext, Service, Stack, tool
@@ -35,6 +36,8 @@ def hold() -> str:
 def reply(request):
     last = request.messages[-1]
     if last.role == "tool":
+        if last.content == "released":
+            return anyio.sleep_forever()
         return f"Done: {last.content}"
     return {
         "pay": call("pay", cents=5, note="x" * 300 + NASTY),
@@ -42,7 +45,7 @@ def reply(request):
         "greet": call("greet"),
         "shout": [NASTY, call("shout", text=NASTY)],
         "hold": call("hold"),
-        "delegate": call("task", agent="helper", input="greet"),
+        "delegate": call("task", agent_type="helper", prompt="greet"),
         "fail": ModelError(f"refused {NASTY}"),
     }.get(last.content, f"{len(request.messages)} so far: {last.content}")
 

@@ -65,16 +65,18 @@ def test_ctrl_c_at_a_question_pauses_and_a_resume_asks_again():
     assert code == 0 and "Done: This call was denied, and did not run. Too dear" in shown
 
 
-def test_ctrl_c_lets_a_running_tool_finish(drover, folder):
+@pytest.mark.integration
+def test_ctrl_c_lets_a_running_tool_finish(folder):
     with terminal("run desk:agent hold --run-id r") as child:
         child.expect_exact("holding")
         child.sendintr()
         child.expect_exact("Pausing")
-        subprocess.run(["sh", "-c", "sleep 0.1; touch release"], check=True)
+        (folder / "release").touch()
         code, shown = finish(child)
-    assert "released" in shown and (code, "drover resume r" in shown) in ((3, True), (0, False))
+    assert code == 3 and "released" in shown and "drover resume r desk:agent" in shown
 
 
+@pytest.mark.integration
 def test_a_second_ctrl_c_leaves_and_the_calls_outcome_is_unknown(drover):
     with terminal("run desk:agent hold --run-id r") as child:
         child.expect_exact("holding")
@@ -89,6 +91,7 @@ def test_a_second_ctrl_c_leaves_and_the_calls_outcome_is_unknown(drover):
     assert drover("resume r desk:agent").out == 'Done: {"ok":true}\n'
 
 
+@pytest.mark.integration
 def test_a_chat_shows_no_colour_on_request_and_no_foreign_escape_ever(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     with terminal("chat desk:agent") as child:
@@ -122,5 +125,6 @@ def test_the_verbs_work_at_a_host(drover, host, monkeypatch):
         assert drover(f"{verb} --host {host}") == drover(f"{verb} --db host.db")
     assert drover(f"""run typed '{{"sizes":[1,2]}}' --host {host}""").out == '{"sizes":[1,2]}\n'
     assert drover(f"chat agent --host {host}", b"a\nb").out == "1 so far: a\n3 so far: b\n"
+    assert "sizes" in drover(f"run typed {{}} --host {host}").err
     monkeypatch.setenv("DROVER_API_TOKEN", "wrong")
     assert drover(f"runs --host {host}").err.startswith("drover: AuthenticationError")

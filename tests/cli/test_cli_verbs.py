@@ -8,9 +8,10 @@ import sys
 import pytest
 from cli_agents import NASTY
 
-from drover import SqliteStorage
+from drover import AgentSpec, SqliteStorage, run_agent
 from drover.cli.location import Location
 from drover.cli.terminal import escaped
+from drover.testing import ScriptedModel, call
 
 RAW = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
@@ -21,7 +22,7 @@ def advice(outcome, verb):
 
 def test_a_pipe_gets_only_the_answer_of_a_run_with_the_modules_options_and_services(drover):
     done = drover("run desk:agent", stdin=b"greet\n")
-    assert (done.code, done.out) == (0, "Done: Hello, world\n".replace("Hello", "[redacted]"))
+    assert (done.code, done.out) == (0, "Done: Hello, world\n")
     assert "→ greet {}" in done.err and "2 turns" in done.err
 
 
@@ -42,7 +43,8 @@ def test_calls_are_decided_only_if_they_are_named(drover):
     assert drover(f"approve r {first['call_id']}").code == 0
     assert json.loads(drover("deny r --all --reason Dear --json").out)["calls"] == [second]
     done = drover("resume r desk:agent")
-    assert "← pay paid 1" in done.err and "denied, and did not run. Dear" in drover("show r").out
+    assert "← pay paid 1" in done.err
+    assert "denied, and did not run. Dear" in drover("show r").out
 
 
 def test_drift_is_refused_until_it_is_accepted(drover):
@@ -101,9 +103,6 @@ def test_ordinary_text_is_not_escaped():
 
 
 def test_show_leaves_out_the_middle_of_a_long_run_unless_asked(drover):
-    from drover import AgentSpec, run_agent
-    from drover.testing import ScriptedModel, call
-
     def step(n: int) -> int:
         return n
 
