@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from real_programs import chromium, npm_install, open_page  # noqa: F401
+from real_programs import chromium, expect, npm_install, open_page  # noqa: F401
 
 from drover.models.local import DEFAULT_MODEL
 

@@ -51,3 +51,11 @@ def open_page(chromium):
     for page in pages:
         page.close()
     assert not errors
+
+
+@pytest.fixture
+def expect(chromium):
+    """Playwright's assertions, which wait. Test files are collected where it is not installed."""
+    from playwright.sync_api import expect
+
+    return expect

@@ -1,10 +1,9 @@
 // Talking to the host. Paths are relative, so that it may be mounted anywhere.
 
-const API = new URL("../v1/", location.href);
-// Session storage ends with the tab and, unlike a cookie, is not shared with other ports.
-const TOKEN = `drover token ${API.pathname}`;
+import { keptToken } from "./token.js";
 
-export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
+const API = new URL("../v1/", location.href);
+
 export const runUrl = (runId, ...rest) => ["runs", encodeURIComponent(runId), ...rest].join("/");
 
 /** A request that failed. `status` is 0 if the host gave no answer. */
@@ -20,7 +19,7 @@ export class Failure extends Error {
 }
 
 export async function get(path, signal) {
-  return parse(await (await send(path, { signal })).text());
+  return parse(await (await send(path, { signal })).text().catch(lost));
 }
 
 export async function post(path, body = {}) {
@@ -44,7 +43,7 @@ export async function* events(runId, after, signal) {
 }
 
 async function send(path, options) {
-  const token = sessionStorage.getItem(TOKEN);
+  const token = keptToken();
   const headers = { "Content-Type": "application/json" };
   if (token) headers.Authorization = `Bearer ${token}`;
   const response = await fetch(new URL(path, API), { ...options, headers }).catch(lost);

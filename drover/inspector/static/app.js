@@ -1,6 +1,6 @@
 // The entry point: signing in, and showing the page that the address names.
 
-import { Failure, get, keepToken } from "./api.js";
+import { Failure, get } from "./api.js";
 import { auditPage } from "./audit.js";
 import { fill, h } from "./dom.js";
 import { inboxPage, watchInbox } from "./inbox_page.js";
@@ -8,6 +8,7 @@ import { onKey } from "./keys.js";
 import { poll } from "./polling.js";
 import { runPage } from "./run_page.js";
 import { runsPage } from "./runs_page.js";
+import { keepToken, shareTokenWithTabs, takeTokenFromLink } from "./token.js";
 import { empty } from "./widgets.js";
 
 const main = document.querySelector("main");
@@ -15,7 +16,7 @@ let visit = new AbortController();
 
 /** A page fills `main`, and keeps it up to date until `signal` aborts. */
 async function navigate() {
-  takeToken();
+  takeTokenFromLink();
   visit.abort();
   const { signal } = (visit = new AbortController());
   const [path, search] = location.hash.slice(2).split("?");
@@ -23,6 +24,7 @@ async function navigate() {
   for (const link of document.querySelectorAll("#masthead nav a")) {
     link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   }
+  fill(document.querySelector("#offline"));
   fill(main, h("p.empty.muted", "Loading…")).focus({ preventScroll: true });
   try {
     const context = { main, signal, query: new URLSearchParams(search) };
@@ -43,14 +45,6 @@ function show(context, name, runId, tab) {
   if (name === "inbox") return inboxPage(context);
   if (name === "audit") return auditPage(context);
   throw new Failure(404, "There is no such page.");
-}
-
-/** Takes the token out of the link, so that it is not in the address bar or a bookmark. */
-function takeToken() {
-  const token = /^#token=(.+)/.exec(location.hash)?.[1];
-  if (!token) return;
-  keepToken(token);
-  history.replaceState(null, "", "#/runs");
 }
 
 function signIn() {
@@ -83,3 +77,4 @@ document.querySelector("#help").onclick = () => document.querySelector("#keys").
 addEventListener("keydown", onKey);
 addEventListener("hashchange", navigate);
 navigate();
+shareTokenWithTabs(navigate);

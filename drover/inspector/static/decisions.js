@@ -28,7 +28,9 @@ export function decisionCards(parent, caller, { withOrigin = false } = {}) {
         return [key, cards.get(key) ?? card(run, call, caller, withOrigin)];
       }),
     );
-    cards = new Map(entries);
+    // New cards go last, or one could slide under a click that was meant for another.
+    const current = new Map(entries);
+    cards = new Map([...[...cards].filter(([key]) => current.has(key)), ...current]);
     arrange(parent, [...cards.values()]);
   };
 }

@@ -3,7 +3,7 @@
 const NONE = "–";
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const small = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const small = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const count = (number) => (number == null ? NONE : whole.format(number));
@@ -14,7 +14,8 @@ export const json = (value, indent) => JSON.stringify(value, null, indent);
 
 export function dollars(amount) {
   if (amount == null) return NONE;
-  return `$${amount >= 1 ? amount.toFixed(2) : small.format(amount)}`;
+  if (amount > 0 && amount < 0.0001) return `$${small.format(amount)}`;
+  return `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`;
 }
 
 export function duration(seconds) {

@@ -43,5 +43,5 @@ export function watchInbox(signal) {
     const { runs, cursor } = await get(`overview?status=paused&limit=${MOST_COUNTED}`, signal);
     fill(counter, runs.length, cursor !== null && "+").hidden = !runs.length;
   }
-  return poll(signal, look, 10_000);
+  return poll(signal, look, () => 5000);
 }

@@ -7,7 +7,7 @@ import { empty, table } from "./widgets.js";
 const MOST_BARS = 80;
 const TOKENS = {
   cached: ["Cached input", (usage) => usage.cache_read_tokens],
-  input: ["Input", (usage) => usage.input_tokens - usage.cache_read_tokens],
+  input: ["Other input", (usage) => usage.input_tokens - usage.cache_read_tokens],
   output: ["Output", (usage) => usage.output_tokens],
 };
 

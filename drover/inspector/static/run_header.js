@@ -13,13 +13,11 @@ export const isSettled = (run) => !isActive(run) && run.status !== "paused";
 export function runHeader(run, caller) {
   const parent = run.parent_run_id;
   const siblings = `#/runs?${new URLSearchParams({ conversation_id: run.conversation_id })}`;
-  const isNamed = !parent && run.conversation_id !== run.run_id;
   return [
     h(
       "div.line",
       h("h1", run.agent_id),
       badge(run.status),
-      h("code.muted.id", run.run_id),
       h("span.line.rest", parent ? parentLink(parent) : actions(run, caller)),
     ),
     facts({
@@ -27,7 +25,8 @@ export function runHeader(run, caller) {
       Turns: count(run.turns),
       Tokens: count(tokensOf(run.usage)),
       Cost: dollars(run.usage.cost_usd),
-      Conversation: isNamed ? h("a", { href: siblings }, run.conversation_id) : null,
+      Run: h("code", run.run_id),
+      Conversation: parent ? null : h("a", { href: siblings }, h("code", run.conversation_id)),
       Tenant: run.tenant,
       "Submitted by": run.principal,
     }),

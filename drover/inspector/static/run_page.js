@@ -29,6 +29,7 @@ export async function runPage({ main, signal, caller }, runId, firstTab) {
     refill(header, runHeader(run, caller));
     showCards(run.parent_run_id ? [] : [run]); // A subagent's calls are decided on its root.
     if (isFirst) layOut();
+    if (run.status === "paused") timer ??= setTimeout(redraw, REDRAW_MS);
     return isSettled(run);
   }
 
@@ -75,11 +76,12 @@ export async function runPage({ main, signal, caller }, runId, firstTab) {
     if (signal.aborted) return;
     const page = document.documentElement;
     const isAtEnd = scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 40;
+    if (run?.status === "paused" && cursor === run.cursor) story.keepWaiting(run.pending);
     view?.update?.();
     if (isAtEnd) scrollTo(0, page.scrollHeight);
   }
 
-  await Promise.all([poll(signal, readRun), poll(signal, readEvents, 500)]);
+  await Promise.all([poll(signal, readRun), poll(signal, readEvents, () => 500)]);
 }
 
 function audit(_, run, signal) {

@@ -23,6 +23,15 @@ export class Story {
     if (changed) changed.revision += 1;
   }
 
+  /** A decision has no event, so a call is known to be answered by no longer being `pending`. */
+  keepWaiting(pending) {
+    const ids = new Set(pending.map((call) => call.call_id));
+    for (const [id, step] of this.#calls) {
+      if (!["approval", "unknown_outcome"].includes(step.state) || ids.has(id)) continue;
+      Object.assign(step, { state: "answered", revision: step.revision + 1 });
+    }
+  }
+
   #apply(event) {
     const asking = this.#asking;
     switch (event.kind) {
@@ -74,6 +83,8 @@ export class Story {
           if (!this.#calls.has(call.call_id) && call.run_id !== event.run_id) continue;
           this.#call(call, { input: call.input, state: call.kind }).revision += 1;
         }
+        // An attempt that died reads as ended, and again once its end is written.
+        if (this.steps.at(-1)?.title === ENDINGS[event.status]) return null;
         return this.#note(ENDINGS[event.status], event.error?.message, event.status);
     }
   }
@@ -94,7 +105,7 @@ export class Story {
       this.#calls.set(event.call_id, this.#begin("call", { name, isNested, end: this.now }));
     }
     const step = this.#calls.get(event.call_id);
-    if (step.state === "approval") step.start = this.now; // The wait was not the tool's time.
+    if (changes.state === "running" && !step.child) step.start = this.now; // A wait is not its time.
     return Object.assign(step, changes);
   }
 
