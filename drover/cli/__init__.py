@@ -3,14 +3,7 @@
 import sys
 
 _MESSAGE_CHARS = 4000
-_EXTRA_OF = {
-    "typer": "cli",
-    "rich": "cli",
-    "prometheus_client": "server",
-    "pydantic_settings": "server",
-    "starlette": "cli",
-    "uvicorn": "cli",
-}
+_OF_EXTRAS = ("typer", "rich", "starlette", "uvicorn", "prometheus_client", "pydantic_settings")
 
 
 def main() -> None:
@@ -20,8 +13,9 @@ def main() -> None:
 
         sys.exit(app(prog_name="drover", standalone_mode=False))
     except ModuleNotFoundError as error:
-        if not (extra := _EXTRA_OF.get((error.name or "").partition(".")[0])):
+        if (error.name or "").partition(".")[0] not in _OF_EXTRAS:
             raise
+        extra = "server" if sys.argv[1:2] == ["serve"] else "cli"
         sys.exit(f"drover: this needs an extra: pip install 'drover-agents[{extra}]'")
     except Exception as error:
         _report(error)

@@ -1,12 +1,12 @@
 """Starting and resuming runs, here or at a host, through one interface."""
 
-import getpass
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 from drover.cli.prompts import value_of
+from drover.cli.stored import user_name
 from drover.cli.terminal import Terminal
 from drover.client import ApiError, Client
 from drover.facade.handle import RunHandle
@@ -67,11 +67,3 @@ def runner_on(
 def _says_more_than_the_result(record: logging.LogRecord) -> bool:
     """A failed run is logged so that it cannot pass unseen, but here its error is shown anyway."""
     return record.msg != "Run %r failed: %s" or "'drover' logger" in record.getMessage()
-
-
-def user_name() -> str:
-    """Who decides, for the record."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user with no name.
-        return "terminal"

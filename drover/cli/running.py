@@ -11,10 +11,9 @@ from drover.cli.database_options import Schema
 from drover.cli.shared_options import AsJson, Db, Host, RunId
 
 if TYPE_CHECKING:
-    from drover import Storage
     from drover.cli.location import Location
+    from drover.cli.stored import Runs
     from drover.cli.watching import Watcher
-    from drover.client import Client
 
 _AGENT_HELP = "module:name or file.py:name, of a spec or a registry."
 
@@ -105,12 +104,13 @@ def resume(
     from drover.cli.location import Location
     from drover.cli.stored import is_hosted
     from drover.cli.watching import EXIT_CODES
+    from drover.storage.storage import Storage
     from drover_effect import ConfigError
 
     location = Location(db, host, schema)
     with location.open() as runs:
         before = runs.get_run(run_id)
-        if host is None and is_hosted(runs, run_id):
+        if isinstance(runs, Storage) and is_hosted(runs, run_id):
             raise ConfigError(f"Run {run_id!r} is a host's: resume it with --host URL.")
         if host is None and agent is None:
             raise ConfigError(f"Name its agent: {location.command('resume', run_id, 'AGENT')}")
@@ -121,7 +121,7 @@ def resume(
 
 @contextmanager
 def _watcher(
-    location: "Location", runs: "Storage | Client", agent: str, agent_id: str | None, as_json: bool
+    location: "Location", runs: "Runs", agent: str, agent_id: str | None, as_json: bool
 ) -> Iterator["Watcher"]:
     from drover.cli.runners import runner_on
     from drover.cli.terminal import Terminal

@@ -1,35 +1,49 @@
 """The few operations on a stored run in which a database and a host differ."""
 
+import getpass
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeAlias
 
-from drover.cli.runners import user_name
-from drover.client import Client, RunListing, RunView
+from drover.api.shapes import RunListing, RunView
 from drover.concurrency import bridge
 from drover.storage.storage import Storage
 from drover_effect import Decision, RunSummary, StoredRun
 
+if TYPE_CHECKING:
+    from drover.client import Client  # It imports httpx, which a database does not need.
 
-def read_whole(runs: Storage | Client, run_id: str) -> StoredRun | RunView:
-    return runs.get_run(run_id, messages=True) if isinstance(runs, Client) else runs.get_run(run_id)
+Runs: TypeAlias = "Storage | Client"
 
 
-def is_hosted(runs: Storage | Client, run_id: str) -> bool:
+def read_whole(runs: Runs, run_id: str) -> StoredRun | RunView:
+    if isinstance(runs, Storage):
+        return runs.get_run(run_id)
+    return runs.get_run(run_id, messages=True)
+
+
+def is_hosted(storage: Storage, run_id: str) -> bool:
     """Whether a host carries the run on, and not its caller."""
-    if isinstance(runs, Client):
-        return runs.get_run(run_id).is_hosted
-    return bridge.submit(runs.ports.find(run_id)).result().is_scheduled
+    return bridge.submit(storage.ports.find(run_id)).result().is_scheduled
 
 
-def record(runs: Storage | Client, run_id: str, decisions: Mapping[str, Decision]) -> bool:
+def record(runs: Runs, run_id: str, decisions: Mapping[str, Decision]) -> bool:
     """Says whether the run was queued again, as a host's is. A caller's waits for a resume."""
-    if isinstance(runs, Client):
+    if not isinstance(runs, Storage):
         return runs.decide(run_id, decisions, on_behalf_of=user_name()).requeued
     requeues = is_hosted(runs, run_id)
     (runs.requeue if requeues else runs.decide)(run_id, decisions, by=user_name())
     return requeues
 
 
-def abort(runs: Storage | Client, run_id: str) -> RunSummary | RunListing:
-    if isinstance(runs, Client):
-        return runs.cancel_run(run_id)
-    return runs.cancel_run(run_id, by=user_name())
+def abort(runs: Runs, run_id: str) -> RunSummary | RunListing:
+    if isinstance(runs, Storage):
+        return runs.cancel_run(run_id, by=user_name())
+    return runs.cancel_run(run_id)
+
+
+def user_name() -> str:
+    """Who decides, for the record."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return "terminal"

@@ -133,6 +133,7 @@ class Lifecycle:
         await storage.ports.ledger.backlog()
         _gate(5, "verify the adapter and the class")
         require_compatible(storage, settings.deployment_class)
+        await try_writing(storage.ports)  # Before the scheduler can stumble on a read-only one.
         _gate(6, "join the deployment")
         self.generation = (await storage.ports.ledger.join(settings.deployment_name)).generation
 
@@ -156,7 +157,6 @@ class Lifecycle:
         self._started.set()
 
     async def _check_itself(self) -> None:
-        await try_writing(self.blueprint.storage.ports)
         with anyio.move_on_after(_SELF_CHECK_SECONDS) as waiting:
             while self.scheduler and not (self.scheduler.scanned_at or self._stopping.is_set()):
                 await anyio.sleep(0.005)

@@ -119,7 +119,7 @@ class Scheduler:
             raise
         except StorageError as error:
             if not self._is_failing:
-                log.error("The scheduler cannot reach its storage: %s", error)
+                log.error("The scheduler cannot reach its storage: %s", error, exc_info=error)
             self._is_failing = True
             await anyio.sleep(self._scan_seconds)
         else:

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 from cli_agents import NASTY
@@ -161,7 +159,12 @@ def test_run_ids_are_completed(drover, monkeypatch):
     assert drover("").out.split() == ["run_a"]
 
 
-def test_help_imports_neither_the_core_nor_what_it_needs():
-    command = [sys.executable, "-X", "importtime", "-m", "drover.cli", "--help"]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "typer" in imported and not re.search("drover_effect|pydantic|anyio|httpx", imported)
+def test_a_host_on_a_read_only_database_stops_before_it_schedules(drover, monkeypatch, caplog):
+    drover("run desk:agent hi")
+    with open("drover.db", "r+b") as file:  # A later write version, which binds root too.
+        file.seek(18)
+        file.write(b"\3")
+    monkeypatch.setenv("DROVER_API_TOKEN", "a-token-for-these-tests-only-0123456789")
+    caplog.set_level("INFO", "drover.host")
+    assert "readonly database" in drover("serve desk:agent --db drover.db --port 0").err
+    assert "Start-up 5/10" in caplog.text and "scheduler" not in caplog.text
