@@ -13,7 +13,8 @@ import pytest
 pytestmark = pytest.mark.integration  # It starts five processes, and one is a server.
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = re.findall(r"^drover .*", (ROOT / "README.md").read_text("utf-8"), re.M)
+SCRIPTS = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+COMMANDS = re.findall(r"^drover .*", "".join(SCRIPTS), re.M)
 
 
 @pytest.fixture
