@@ -39,13 +39,16 @@ def json_text(value: Any, keeps: Callable[[str], bool] = str.isprintable) -> str
 class Screen:
     """One output stream. A line always starts at the margin, whatever was streamed before."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, beside: "Screen | None" = None) -> None:
         self.stream = stream
+        self._beside = beside  # Another that may write to the same terminal.
         self.console = Console(file=stream, soft_wrap=True)
         self._is_mid_line = False
 
     def line(self, *parts: str | tuple[str, str]) -> None:
         """Each part is text, or text and its style."""
+        if self._beside:
+            self._beside.end_line()
         self.end_line()
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
         self.console.print(Text.assemble(*((escaped(text), style) for text, style in styled)))
@@ -71,7 +74,7 @@ class Terminal:
 
     def __init__(self) -> None:
         self.out = Screen(sys.stdout)
-        self.err = Screen(sys.stderr)
+        self.err = Screen(sys.stderr, beside=self.out)
         self.is_attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
         if reconfigure := getattr(sys.stdout, "reconfigure", None):
             reconfigure(errors="backslashreplace")

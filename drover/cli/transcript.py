@@ -149,7 +149,6 @@ class Transcript:
             self._held = ""
 
     def _note(self, event: Event, line: wording.Line) -> None:
-        self._out.end_line()
         self._release()
         if event.run_id != self._run_id:
             name = wording.brief(self._subagents.get(event.run_id, "subagent"))

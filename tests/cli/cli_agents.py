@@ -7,6 +7,7 @@ import anyio
 from pydantic import BaseModel
 
 from drover import AgentSpec, Layer, ModelError, Quota, RunContext, Service, Stack, tool
+from drover.state import State
 from drover.testing import ScriptedModel, call
 
 NASTY = "[red]a\x1b]0;title\x07b\x9b2Jc\u202ed\re"
@@ -24,6 +25,10 @@ def greet(context: RunContext, name: Service[str]) -> str:
 def shout(text: str) -> str:
     print(text)
     raise RuntimeError(text)
+
+
+def count(state: Service[State[int]]) -> int:
+    return state.update(lambda n: n + 1)
 
 
 def hold() -> str:
@@ -46,6 +51,8 @@ def reply(request):
         "shout": [NASTY, call("shout", text=NASTY)],
         "hold": call("hold"),
         "delegate": call("task", agent_type="helper", prompt="greet"),
+        "entrust": call("task", agent_type="helper", prompt="pay"),
+        "count": call("count"),
         "fail": ModelError(f"refused {NASTY}"),
     }.get(last.content, f"{len(request.messages)} so far: {last.content}")
 
@@ -58,7 +65,7 @@ def name() -> str:
     return "world"
 
 
-model, tools = ScriptedModel(reply), [pay, greet, shout, hold]
+model, tools = ScriptedModel(reply), [pay, greet, shout, hold, count]
 agent = AgentSpec(id="agent", model=model, tools=tools)
 changed = AgentSpec(id="agent", model=model, tools=tools, system_prompt="Be brief.")
 thrifty = AgentSpec(id="thrifty", model=model, tools=tools, quota=Quota(max_turns=1))
@@ -70,6 +77,7 @@ typed = AgentSpec(
 )
 boss = AgentSpec(id="boss", model=model, subagents=["helper"])
 registry = {"agent": agent, "typed": typed, "boss": boss, "helper": agent}
+state = State(int, initial=0)
 services = Stack().add(Layer.of(name))
 
 

@@ -73,6 +73,16 @@ def test_a_subagents_calls_are_shown_under_its_name(drover):
     assert "  helper: → greet" in drover("run desk:registry delegate --agent boss").err
 
 
+def test_a_subagents_call_is_approved_through_the_run_at_the_top(drover):
+    paused = drover("run desk:registry entrust --agent boss")
+    assert drover(advice(paused, "approve")).code == 0
+    assert drover(advice(paused, "resume")).out == "Done: Done: paid 5\n"
+
+
+def test_the_modules_state_lasts_as_long_as_a_conversation(drover):
+    assert drover("chat desk:agent", b"count\ncount").out == "Done: 1\nDone: 2\n"
+
+
 def test_chat_takes_a_line_at_a_time_and_can_be_carried_on(drover):
     first = drover("chat desk:agent", stdin=b"one\n\ntwo\n")
     assert first.out == "1 so far: one\n3 so far: two\n"

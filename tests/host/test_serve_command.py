@@ -130,7 +130,8 @@ def test_a_port_in_use_stops_it_before_it_touches_the_database(drover, tmp_path)
 
 
 def test_a_missing_extra_gives_the_install_command(drover, monkeypatch):
-    monkeypatch.delitem(sys.modules, "drover.host.serving", raising=False)
+    for name in ("drover.host.serving", "drover.host.listening"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert "pip install 'drover-agents[server]'" in drover("serve shop_agents:spec")
 
