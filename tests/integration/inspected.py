@@ -24,7 +24,7 @@ class Gate(threading.Event):
 
 
 class Hesitant:
-    """A model that stops in the middle of its answer until its gate opens."""
+    """A model that stops before its answer, and in the middle of it, until a gate opens."""
 
     name = "scripted:hesitant"
 
@@ -82,7 +82,7 @@ def by_role(connection):
 def mounted_host(spec, storage, port=0):
     """Gives the URL of a host under a prefix. A token is the name of a role."""
     settings = HostSettings(drain_seconds=0)
-    host = Host(spec, storage=storage, authenticate=by_role, settings=settings)
+    host = Host({spec.id: spec}, storage=storage, authenticate=by_role, settings=settings)
     app = Starlette(routes=[Mount("/agents", host.app)], lifespan=host.lifespan)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     with socket.create_server(("127.0.0.1", port)) as listener:

@@ -163,13 +163,15 @@ def test_a_subagent_is_on_the_timeline_and_is_answered_on_its_root(page, run, ex
     expect(page.locator("#toast")).to_contain_text("Recorded")
 
 
-def test_a_program_s_calls_are_nested_under_it(page, run, expect):
+def test_each_program_s_calls_are_nested_under_it(page, run, expect):
     from drover.codemode import MontyExecutor
 
     program = call("run_code", code="await echo(text='a')\nawait echo(text='b')")
-    run(calling(program, tools=[code_mode([echo], executor=MontyExecutor())]))
+    run(calling(program, program, tools=[code_mode([echo], executor=MontyExecutor())]))
     go(page, "runs/it/timeline")
-    expect(page.locator(".timeline .nested .label")).to_have_text(["echo", "echo"])
+    labels = ["Turn 1", *["run_code", "echo", "echo"] * 2, "Turn 2"]
+    expect(page.locator(".timeline .label")).to_have_text(labels)
+    expect(page.locator(".timeline .nested")).to_have_count(4)
 
 
 def test_a_long_run_is_paged_and_plotted_whole(page, run, expect):

@@ -68,7 +68,8 @@ function failed(error) {
 function switchTheme() {
   const { dataset } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  dataset.theme = localStorage.droverTheme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+  dataset.theme = localStorage.droverTheme =
+    (dataset.theme ?? system) === "dark" ? "light" : "dark";
 }
 
 if (localStorage.droverTheme) document.documentElement.dataset.theme = localStorage.droverTheme;

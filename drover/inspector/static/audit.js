@@ -46,5 +46,8 @@ function row(entry) {
     entry.by ?? h("span.muted", "not named"),
     h("a", link, entry.agent_id),
   ];
-  return h("tr", cells.map((cell) => h("td", cell)));
+  return h(
+    "tr",
+    cells.map((cell) => h("td", cell)),
+  );
 }

@@ -42,7 +42,8 @@ export function h(selector, ...rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value); // The CSP bars the attribute.
+    else if (name === "style")
+      Object.assign(element.style, value); // The CSP bars the attribute.
     else if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, rest);

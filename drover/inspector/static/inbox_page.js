@@ -33,7 +33,10 @@ export function inboxPage({ main, signal, caller }) {
 function row(run) {
   const link = h("a", { href: runPath(run.run_id), "data-row": true }, run.input || run.run_id);
   const cells = [link, run.agent_id, run.error?.message ?? "Paused", when(run.updated_at)];
-  return h("tr", cells.map((cell) => h("td", cell)));
+  return h(
+    "tr",
+    cells.map((cell) => h("td", cell)),
+  );
 }
 
 /** Keeps the masthead's count of paused runs. */

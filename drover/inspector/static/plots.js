@@ -76,9 +76,15 @@ function plot(title, groups, stacks, format) {
     h("figcaption", h("h2", title), legend.length > 1 && h("span.legend", legend)),
     h(
       "div.plot",
-      h("div.scale", [top, top / 2, 0].map((value) => h("span", format(value)))),
+      h(
+        "div.scale",
+        [top, top / 2, 0].map((value) => h("span", format(value))),
+      ),
       h("div.bars", stacks.map(bar)),
-      h("div.ticks", [...ends].map((turn) => h("span", `Turn ${count(turn)}`))),
+      h(
+        "div.ticks",
+        [...ends].map((turn) => h("span", `Turn ${count(turn)}`)),
+      ),
     ),
   );
 }

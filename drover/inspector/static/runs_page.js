@@ -30,7 +30,13 @@ export function runsPage({ main, signal, query, caller }) {
 function filters(query, caller, onChange) {
   const field = (name, label, more) => {
     const naming = { name, placeholder: label, "aria-label": label };
-    return h("input", { type: "search", maxlength: 200, value: query.get(name), ...naming, ...more });
+    return h("input", {
+      type: "search",
+      maxlength: 200,
+      value: query.get(name),
+      ...naming,
+      ...more,
+    });
   };
   const option = (status) => h("option", { selected: status === query.get("status") }, status);
   const anyStatus = h("option", { value: "" }, "Any status");
@@ -66,5 +72,8 @@ function row(run) {
     dollars(run.usage.cost_usd),
     when(run.created_at),
   ];
-  return h("tr", cells.map((cell) => h("td", cell)));
+  return h(
+    "tr",
+    cells.map((cell) => h("td", cell)),
+  );
 }

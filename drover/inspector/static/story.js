@@ -91,7 +91,10 @@ export class Story {
 
   #begin(kind, fields) {
     const step = { kind, state: "running", start: this.now, end: null, revision: 0, ...fields };
-    this.steps.push(step);
+    // A program's calls stay beneath it, whatever else runs meanwhile.
+    const { parent } = step;
+    const after = parent && this.steps.findLastIndex((it) => it === parent || it.parent === parent);
+    this.steps.splice(parent ? after + 1 : this.steps.length, 0, step);
     return step;
   }
 
@@ -101,8 +104,8 @@ export class Story {
 
   #call(event, changes) {
     if (!this.#calls.has(event.call_id)) {
-      const [name, isNested] = [event.tool_name, Boolean(event.parent_call_id)];
-      this.#calls.set(event.call_id, this.#begin("call", { name, isNested, end: this.now }));
+      const [name, parent] = [event.tool_name, this.#calls.get(event.parent_call_id)];
+      this.#calls.set(event.call_id, this.#begin("call", { name, parent, end: this.now }));
     }
     const step = this.#calls.get(event.call_id);
     if (changes.state === "running" && !step.child) step.start = this.now; // A wait is not its time.

@@ -28,7 +28,7 @@ function draw(steps, now) {
     const kind = step.child ? "subagent" : step.kind === "call" ? "tool" : "model";
     const style = { left: share(step.start - from), width: share(seconds) };
     return h(
-      step.isNested ? "li.nested" : "li",
+      step.parent ? "li.nested" : "li",
       { "data-kind": kind, "data-row": true, tabindex: -1 },
       h("span.label", { title: step.model ?? argumentsOf(step.input) }, labelOf(step)),
       h("span.track", h("span.bar", { style })),
@@ -37,7 +37,9 @@ function draw(steps, now) {
   }
 
   const ticks = [0, 0.5, 1].map((part) => h("span", duration(from + part * length)));
-  const legend = Object.entries(KINDS).map(([kind, name]) => h("span", { "data-kind": kind }, name));
+  const legend = Object.entries(KINDS).map(([kind, name]) =>
+    h("span", { "data-kind": kind }, name),
+  );
   return h(
     "figure.card",
     h("figcaption", h("span.muted", "Time paused is left out."), h("span.legend", legend)),

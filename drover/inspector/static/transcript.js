@@ -65,12 +65,13 @@ function call(step) {
     output !== undefined && [h("h3", "Result"), excerpt("pre", output)],
   );
   const link = child && h("a.child", { href: runPath(child.runId) }, `Subagent ${child.agent} →`);
-  return h(step.isNested ? "li.call.nested" : "li.call", { "data-state": state }, details, link);
+  return h(step.parent ? "li.call.nested" : "li.call", { "data-state": state }, details, link);
 }
 
 /** Text of several lines, such as a program, is shown with its line breaks. */
 function argumentList(input) {
-  const shown = (value) => (typeof value === "string" && value.includes("\n") ? `\n${value}` : null);
+  const shown = (value) =>
+    typeof value === "string" && value.includes("\n") ? `\n${value}` : null;
   const lines = Object.entries(input).map(([name, it]) => `${name}: ${shown(it) ?? json(it, 2)}`);
   return excerpt("pre", lines.join("\n") || "None");
 }

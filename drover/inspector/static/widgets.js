@@ -12,13 +12,19 @@ export const when = (time) => h("time", { title: moment(time) }, ago(time));
 export const empty = (title, ...hint) => h("div.empty", h("h2", title), h("p", hint));
 
 export function table(headings, rows) {
-  const head = h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const head = h(
+    "tr",
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
   return h("div.card.scrolls", h("table", h("thead", head), h("tbody", rows)));
 }
 
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value != null);
-  return h("dl.facts", given.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** The start of a long text, and the rest on request. */
@@ -65,7 +71,10 @@ export class Pager {
     this.element.hidden = last === 0;
     refill(
       this.element,
-      h("span", `Steps ${count(first + 1)}–${count(first + part.length)} of ${count(items.length)}`),
+      h(
+        "span",
+        `Steps ${count(first + 1)}–${count(first + part.length)} of ${count(items.length)}`,
+      ),
       button("First", "{", 0),
       button("Earlier", "[", first - this.#size),
       button("Later", "]", first + this.#size),
