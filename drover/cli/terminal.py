@@ -51,7 +51,10 @@ class Screen:
             self._beside.end_line()
         self.end_line()
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
-        self.console.print(Text.assemble(*((escaped(text), style) for text, style in styled)))
+        if self.console.is_terminal:
+            self.console.print(Text.assemble(*((escaped(text), style) for text, style in styled)))
+        else:  # Much quicker.
+            self.write("".join(text for text, _ in styled) + "\n")
 
     def write(self, text: str) -> None:
         """Add to the line. Unlike Rich, this keeps tabs and trailing spaces."""

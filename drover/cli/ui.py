@@ -13,7 +13,7 @@ def ui(
     schema: Schema = None,
 ) -> None:
     """Inspect a database's runs in a browser, and answer those that wait. It runs no agent."""
-    from drover.cli.runners import user_name
+    from drover.cli.stored import user_name
     from drover.host.databases import open_existing
     from drover.host.inspecting import inspect
 
