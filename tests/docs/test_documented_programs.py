@@ -24,7 +24,8 @@ from drover.testing import Reply, ScriptedModel, call
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-EXAMPLES = [file for file in sorted(ROOT.glob("examples/*.py")) if file.name != "demo.py"]
+NO_FIXED_OUTPUT = ("demo.py", "support.py")  # test_readme_walkthrough.py runs the second.
+EXAMPLES = [file for file in sorted(ROOT.glob("examples/*.py")) if file.name not in NO_FIXED_OUTPUT]
 MARKS = {
     "coding_agent.py": [pytest.mark.integration],  # It needs bubblewrap.
     "hosted.py": [pytest.mark.integration],  # It starts two servers.
