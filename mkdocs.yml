@@ -11,6 +11,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [manual.css]
+
 nav:
   - Start:
       - A first agent: index.md
