@@ -20,11 +20,11 @@ def storage(tmp_path):
         yield storage
 
 
-def submit(url):
+def submit(url, input="Help me."):
     httpx.post(
         f"{url}/v1/conversations/order/submissions",
-        headers={"authorization": "Bearer user", "idempotency-key": "one"},
-        json={"agent": "desk", "input": "Help me."},
+        headers={"authorization": "Bearer user", "idempotency-key": input},
+        json={"agent": "desk", "input": input},
         timeout=30,
     ).raise_for_status()
 
@@ -41,6 +41,19 @@ def test_text_appears_as_the_model_writes_it(storage, open_page, expect):
         model.may_end.set()
         expect(page.locator(".note")).to_have_text("Finished")
         expect(page.locator(".said .prose").last).to_have_text("First half, second half.")
+
+
+def test_a_queued_run_fills_in_when_it_begins(storage, open_page, expect):
+    model = Hesitant()
+    with mounted_host(AgentSpec(id="desk", model=model), storage) as url:
+        submit(url)
+        submit(url, "And me.")
+        page = open_page(f"{url}/ui/#token=user")
+        page.locator("tr", has_text="queued").get_by_role("link").first.click()
+        expect(page.locator("h1 + .badge")).to_have_text("queued")
+        model.may_begin.set()
+        model.may_end.set()
+        expect(page.locator(".said .prose")).to_have_text(["And me.", "First half, second half."])
 
 
 def test_only_an_operator_approves_and_the_run_goes_on(storage, open_page, expect):

@@ -15,21 +15,23 @@ import { runPath } from "./widgets.js";
 const TABS = { transcript: "Transcript", timeline: "Timeline", usage: "Usage", audit: "Audit" };
 const REDRAW_MS = 80;
 
-export async function runPage({ main, signal, caller }, runId, firstTab) {
+export async function runPage({ main, signal, caller }, runId, tabName) {
   const story = new Story();
   const [header, cards, panel] = [h("header.stack"), h("div.stack"), h("div")];
   const showCards = decisionCards(cards, caller);
   const links = Object.keys(TABS).map(tabLink);
   let run, view, timer;
   let cursor = 0;
+  let isDrawn = false;
 
   async function readRun() {
-    const isFirst = !run;
+    const before = run;
     run = await get(runUrl(runId), signal);
     refill(header, runHeader(run, caller));
     showCards(run.parent_run_id ? [] : [run]); // A subagent's calls are decided on its root.
-    if (isFirst) layOut();
-    if (run.status === "paused") timer ??= setTimeout(redraw, REDRAW_MS);
+    // A queued run has its input only once it has begun.
+    if (run.input !== before?.input) layOut();
+    else if (run.status === "paused") redraw();
     return isSettled(run);
   }
 
@@ -49,7 +51,7 @@ export async function runPage({ main, signal, caller }, runId, firstTab) {
   function layOut() {
     document.title = `${run.agent_id} · drover`;
     fill(main, header, cards, h("nav.tabs", { "aria-label": "Views" }, links), panel);
-    open(Object.hasOwn(TABS, firstTab) ? firstTab : "transcript");
+    open(Object.hasOwn(TABS, tabName) ? tabName : "transcript");
   }
 
   function tabLink(tab, index) {
@@ -63,21 +65,24 @@ export async function runPage({ main, signal, caller }, runId, firstTab) {
   }
 
   function open(tab) {
+    tabName = tab;
     for (const link of links) link.ariaCurrent = link.text === TABS[tab] ? "page" : null;
     view?.close?.();
     view = { transcript, timeline, usage: plots, audit }[tab](story, run, signal);
     fill(panel, view.element);
-    view.update?.();
+    redraw();
   }
 
   /** A reader who has scrolled to the end of a live run stays at its end. */
   function redraw() {
     timer = null;
-    if (signal.aborted) return;
+    // Drawing a long run's past as it arrives would only flicker, and delay its present.
+    if (signal.aborted || !run || (!isDrawn && cursor < run.cursor)) return;
+    isDrawn = true;
     const page = document.documentElement;
     const isAtEnd = scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 40;
-    if (run?.status === "paused" && cursor === run.cursor) story.keepWaiting(run.pending);
-    view?.update?.();
+    if (run.status === "paused" && cursor === run.cursor) story.keepWaiting(run.pending);
+    view.update?.();
     if (isAtEnd) scrollTo(0, page.scrollHeight);
   }
 

@@ -77,6 +77,8 @@ export class Story {
         return this.#note("The answer was sent back", event.reason, "error");
       case "compaction":
         return this.#note("Older messages were summarised", event.summary);
+      case "error":
+        return asking && Object.assign(asking, { state: "error", end: this.now });
       case "run_end":
         this.#interrupt();
         for (const call of event.pending) {

@@ -36,14 +36,25 @@ function draw(steps, now) {
     );
   }
 
-  const ticks = [0, 0.5, 1].map((part) => h("span", duration(from + part * length)));
+  const ticks = [duration(from), `+${duration(length / 2)}`, `+${duration(length)}`];
   const legend = Object.entries(KINDS).map(([kind, name]) =>
     h("span", { "data-kind": kind }, name),
   );
   return h(
     "figure.card",
     h("figcaption", h("span.muted", "Time paused is left out."), h("span.legend", legend)),
-    h("ol.timeline", h("li.axis", h("span"), h("span.ticks", ticks)), steps.map(row)),
+    h(
+      "ol.timeline",
+      h(
+        "li.axis",
+        h("span"),
+        h(
+          "span.ticks",
+          ticks.map((tick) => h("span", tick)),
+        ),
+      ),
+      steps.map(row),
+    ),
   );
 }
 

@@ -5,7 +5,11 @@ import { argumentsOf, count, dollars, duration, json, tokensOf } from "./format.
 import { Pager, badge, excerpt, runPath } from "./widgets.js";
 
 export function transcript(story, run) {
-  const input = h("li.said.input", h("header", h("b", "Input")), excerpt("p.prose", run.input));
+  const input = h(
+    "li.said.input",
+    h("header", h("b", "Input")),
+    excerpt("p.prose", run.input || "–"),
+  );
   const list = h("ol.transcript");
   const pager = new Pager(150, update);
   const drawn = new WeakMap();

@@ -46,7 +46,7 @@ export function toast(message) {
 
 /** Shows a growing list a part at a time. It stays with the end until someone pages back. */
 export class Pager {
-  element = h("div.pager");
+  element = h("div.pager", { hidden: true });
   #size;
   #onMove;
   #first = null;
