@@ -73,6 +73,14 @@ def drover_ui(path):
             process.kill()
 
 
+def tab_to(page, label):
+    for _ in range(30):
+        if page.evaluate("document.activeElement.textContent") == label:
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"Tab does not reach {label!r}.")
+
+
 def by_role(connection):
     role = connection.headers.get("authorization", "").removeprefix("Bearer ")
     return Caller("shop", f"the-{role}", role) if role in ("user", "operator") else None

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from inspected import Hesitant, calling, mounted_host
+from inspected import Hesitant, calling, mounted_host, tab_to
 
 from drover import AgentSpec, SqliteStorage
 from drover.testing import call
@@ -41,6 +41,24 @@ def test_text_appears_as_the_model_writes_it(storage, open_page, expect):
         model.may_end.set()
         expect(page.locator(".note")).to_have_text("Finished")
         expect(page.locator(".said .prose").last).to_have_text("First half, second half.")
+
+
+def test_a_run_is_paused_and_resumed_by_keyboard(storage, open_page, expect):
+    model = Hesitant()
+    with mounted_host(AgentSpec(id="desk", model=model), storage) as url:
+        submit(url)
+        page = open_page(f"{url}/ui/#token=user")
+        page.get_by_role("link", name="Help me.").click()
+        expect(page.locator("h1 + .badge")).to_have_text("running")
+        for label, status in {"Pause": "paused", "Resume": "running"}.items():
+            tab_to(page, label)
+            page.keyboard.press("Enter")
+            expect(page.locator("h1 + .badge")).to_have_text(status)
+        model.may_begin.set()
+        model.may_end.set()
+        expect(page.locator(".note")).to_have_text(["Paused", "Resumed", "Finished"])
+        page.keyboard.press("4")
+        expect(page.locator("tbody tr", has_text="the-user")).to_have_count(2)
 
 
 def test_a_queued_run_fills_in_when_it_begins(storage, open_page, expect):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import inspected
 import pytest
-from inspected import Gate, calling, drover_ui, echo
+from inspected import Gate, calling, drover_ui, echo, tab_to
 
 from drover import (
     AgentSpec,
@@ -130,6 +130,23 @@ def test_an_unknown_outcome_is_resolved(page, path, storage, expect, answer):
     expect(page.locator(".note")).to_have_text(["Paused", "Resumed", "Finished"])
     state = "success" if answer == "It completed" else "error"
     expect(page.locator(".call")).to_have_attribute("data-state", state)
+
+
+def test_an_unknown_outcome_is_run_again_by_keyboard(page, path, storage, expect):
+    subprocess.run([sys.executable, inspected.__file__, path], check=True)
+    page.keyboard.press("i")
+    expect(page.locator(".decision")).to_contain_text("may have taken effect")
+    page.keyboard.press("j")
+    tab_to(page, "Run it again")
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_contain_text("Waiting to be resumed")
+
+    def charge(cents: int) -> str:
+        return f"Charged {cents}."
+
+    spec = calling(call("charge", cents=900), tools=(inspected.refund, charge, echo))
+    resumed = aside(lambda: resume_agent(spec, "crashed", storage=storage))
+    assert resumed.output == "Done: Charged 900."
 
 
 def test_stored_markup_stays_text_on_every_page(page, run, expect):
