@@ -51,6 +51,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show what a run did, what it cost and what it waits for."""
+    from drover.cli.inner_calls import InnerCalls
     from drover.cli.location import Location
     from drover.cli.reports import plain_run, print_run
     from drover.cli.stored import read_whole
@@ -58,7 +59,8 @@ def show(
 
     with Location(db, host, schema).open() as stored:
         run = read_whole(stored, run_id)
-    if as_json:
-        Terminal().out.json(plain_run(run))
-    else:
-        print_run(Terminal().out, run, whole)
+        inner = InnerCalls(stored, run)
+        if as_json:
+            Terminal().out.json(plain_run(run, inner))
+        else:
+            print_run(Terminal().out, run, inner, whole)

@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from drover.api.shapes import RunListing, RunView
 from drover.cli import wording
+from drover.cli.inner_calls import InnerCalls, InnerStep
 from drover.cli.terminal import Screen
 from drover_effect import Message, RunSummary, StoredRun
 
@@ -28,16 +29,16 @@ def print_runs(screen: Screen, runs: Sequence[RunSummary | RunListing]) -> None:
         )
 
 
-def print_run(screen: Screen, run: StoredRun | RunView, whole: bool) -> None:
+def print_run(screen: Screen, run: StoredRun | RunView, inner: InnerCalls, whole: bool) -> None:
     screen.line((run.run_id, "bold"), f"  {run.agent_id}")
     screen.line((f"Started {_when(run.created_at)} in {run.conversation_id}\n", "dim"))
     messages = run.messages or []
     if not whole and (left_out := len(messages) - 1 - _LAST_MESSAGES) > 0:
-        _print_message(screen, messages[0], whole)
+        _print_message(screen, messages[0], inner, whole)
         screen.line((f"… {left_out:,} more messages, which --all shows", "yellow"))
         messages = messages[-_LAST_MESSAGES:]
     for message in messages:
-        _print_message(screen, message, whole)
+        _print_message(screen, message, inner, whole)
     screen.line()
     for ruling in run.decisions if whole else run.decisions[-_LAST_MESSAGES:]:
         by = f", by {ruling.by}" if ruling.by else ""
@@ -47,19 +48,24 @@ def print_run(screen: Screen, run: StoredRun | RunView, whole: bool) -> None:
         screen.line(f"Accepted drift: {change}")
     for call in run.pending:
         screen.line(*wording.pending(call))
-    if run.error:
+    if run.error and run.status != "cancelled":
         screen.line(*wording.failure(run.error))
     screen.line(wording.status(run.status), (f"  {wording.totals(run.turns, run.usage)}", "dim"))
 
 
-def plain_run(run: StoredRun | RunView) -> dict[str, Any]:
+def plain_run(run: StoredRun | RunView, inner: InnerCalls) -> dict[str, Any]:
     """The fields that a database and a host both give."""
     shared = {field.name for field in dataclasses.fields(StoredRun)}
     names = [field.name for field in dataclasses.fields(RunView) if field.name in shared]
-    return {name: getattr(run, name) for name in names}
+    replies = [message for message in run.messages or [] if message.role == "assistant"]
+    steps = {
+        call.call_id: list(inner.beneath(call.call_id)) for reply in replies for call in reply.calls
+    }
+    inner_calls = {call_id: beneath for call_id, beneath in steps.items() if beneath}
+    return {name: getattr(run, name) for name in names} | {"inner_calls": inner_calls}
 
 
-def _print_message(screen: Screen, message: Message, whole: bool) -> None:
+def _print_message(screen: Screen, message: Message, inner: InnerCalls, whole: bool) -> None:
     match message.role:
         case "user":
             text = message.content if whole else wording.brief(message.content)
@@ -68,10 +74,17 @@ def _print_message(screen: Screen, message: Message, whole: bool) -> None:
             screen.write(message.text)
             for call in message.calls:
                 screen.line(*wording.call(call.name, call.input, whole=whole))
+                for step in inner.beneath(call.call_id):
+                    _print_step(screen, step, whole)
         case "tool":
             name, output = message.tool_name, message.content
             screen.line(*wording.outcome(name, output, message.is_error, whole=whole))
     screen.end_line()
+
+
+def _print_step(screen: Screen, step: InnerStep, whole: bool) -> None:
+    who = f"{wording.brief(step.subagent)}: " if step.subagent else ""
+    screen.line("  " * step.depth, (who, "magenta"), *wording.step(step.event, whole=whole))
 
 
 def _when(seconds: float) -> str:

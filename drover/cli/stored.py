@@ -1,13 +1,13 @@
 """The few operations on a stored run in which a database and a host differ."""
 
 import getpass
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from drover.api.shapes import RunListing, RunView
 from drover.concurrency import bridge
 from drover.storage.storage import Storage
-from drover_effect import Decision, RunSummary, StoredRun
+from drover_effect import Decision, Event, RunSummary, StoredRun
 
 if TYPE_CHECKING:
     from drover.client import Client  # It imports httpx, which a database does not need.
@@ -19,6 +19,15 @@ def read_whole(runs: Runs, run_id: str) -> StoredRun | RunView:
     if isinstance(runs, Storage):
         return runs.get_run(run_id)
     return runs.get_run(run_id, messages=True)
+
+
+def events_of(runs: Runs, run: StoredRun | RunView) -> Iterable[Event]:
+    """A host's stream lasts as long as the run, so one that is under way there gives none."""
+    if isinstance(run, StoredRun):
+        return [stored.event for stored in run.events]
+    if isinstance(runs, Storage) or run.status in ("queued", "running"):
+        return []
+    return (event for event in runs.attach(run.run_id).events if event.run_id == run.run_id)
 
 
 def is_hosted(storage: Storage, run_id: str) -> bool:

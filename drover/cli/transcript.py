@@ -114,12 +114,8 @@ class Transcript:
                 self._note(event, [(f"Sent back: {wording.brief(event.reason)}", "yellow")])
             case "compaction":
                 self._note(event, [(f"Summarised about {event.tokens:,} tokens.", "dim")])
-            case "tool_call_start":
-                line = wording.call(event.tool_name, event.input)
-                self._note(event, ["  " if event.parent_call_id else "", *line])
-            case "tool_call_end":
-                line = wording.outcome(event.tool_name, event.output, event.is_error)
-                self._note(event, ["  " if event.parent_call_id else "", *line])
+            case "tool_call_start" | "tool_call_end":
+                self._note(event, ["  " if event.parent_call_id else "", *wording.step(event)])
 
     def _show_progress(self) -> None:
         if not self._streamed and self._err.stream.isatty():

@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from drover.cli.terminal import json_text
-from drover_effect import PendingCall, RunError, RunStatus, Usage
+from drover_effect import PendingCall, RunError, RunStatus, ToolCallEnd, ToolCallStart, Usage
 
 Line = list[str | tuple[str, str]]
 
@@ -38,6 +38,12 @@ def outcome(name: str, output: str, is_error: bool, *, whole: bool = False) -> L
     text = output.replace("\n", "\n    ") if whole else brief(output)
     mark = (f"✗ {brief(name)} ", "red") if is_error else (f"← {brief(name)} ", "green")
     return [mark, (text, "dim")]
+
+
+def step(event: ToolCallStart | ToolCallEnd, *, whole: bool = False) -> Line:
+    if event.kind == "tool_call_start":
+        return call(event.tool_name, event.input, whole=whole)
+    return outcome(event.tool_name, event.output, event.is_error, whole=whole)
 
 
 def pending(waiting: PendingCall) -> Line:

@@ -4,8 +4,10 @@ import contextlib
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -125,6 +127,37 @@ def test_the_verbs_work_at_a_host(drover, host, monkeypatch):
         assert drover(f"{verb} --host {host}") == drover(f"{verb} --db host.db")
     assert drover(f"""run typed '{{"sizes":[1,2]}}' --host {host}""").out == '{"sizes":[1,2]}\n'
     assert drover(f"chat agent --host {host}", b"a\nb").out == "1 so far: a\n3 so far: b\n"
+    lead = json.loads(drover(f"run boss delegate --json --host {host}").out.splitlines()[-1])
+    shown = drover(f"show {lead['run_id']} --host {host}")
+    assert "helper: ← greet" in shown.out and shown == drover(f"show {lead['run_id']} --db host.db")
     assert "sizes" in drover(f"run typed {{}} --host {host}").err
     monkeypatch.setenv("DROVER_API_TOKEN", "wrong")
     assert drover(f"runs --host {host}").err.startswith("drover: AuthenticationError")
+
+
+@pytest.mark.integration
+def test_show_has_the_calls_of_a_subagents_program_that_died(drover, folder):
+    shutil.copy(Path(__file__).with_name("cli_dying_program.py"), folder / "dying.py")
+    with terminal("run dying:registry go --agent lead --run-id r") as child:
+        assert finish(child)[0] == 9
+    shown = drover("show r").out
+    assert re.findall(r"^( *)clerk: (. \w+)", shown, re.M) == [
+        ("  ", "→ run_code"),
+        ("    ", "→ charge"),
+        ("    ", "← charge"),
+        ("    ", "→ ship"),
+        ("    ", "✗ ship"),
+    ]
+    assert re.search("✗ ship .*may have taken effect", shown)
+
+
+@pytest.mark.integration
+def test_a_run_that_is_cancelled_from_elsewhere_exits_with_5(drover, folder):
+    with terminal("run desk:agent hold --run-id r") as child:
+        child.expect_exact("holding")
+        (folder / "release").touch()
+        child.expect_exact("released")
+        assert drover("cancel r").code == 0
+        code, shown = finish(child)
+    assert code == 5 and "cancelled" in shown and "To resume" not in shown
+    assert "CancelledError" not in drover("show r").out

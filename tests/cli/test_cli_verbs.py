@@ -79,6 +79,14 @@ def test_a_subagents_call_is_approved_through_the_run_at_the_top(drover):
     assert drover(advice(paused, "resume")).out == "Done: Done: paid 5\n"
 
 
+def test_show_has_a_subagents_calls_beneath_the_call_that_started_it(drover):
+    drover("run desk:registry delegate --agent boss --run-id r")
+    inner = "  helper: → greet {}\n  helper: ← greet Hello, world\n← task"
+    assert inner in drover("show r").out
+    [steps] = json.loads(drover("show r --json").out)["inner_calls"].values()
+    assert [step["event"]["kind"] for step in steps] == ["tool_call_start", "tool_call_end"]
+
+
 def test_the_modules_state_lasts_as_long_as_a_conversation(drover):
     assert drover("chat desk:agent", b"count\ncount").out == "Done: 1\nDone: 2\n"
 
