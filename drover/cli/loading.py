@@ -22,7 +22,7 @@ def load(target: str) -> tuple[ModuleType, Any]:
         raise ConfigError(f"There is no file {where!r}.")
     try:
         module = _from_file(Path(where)) if where.endswith(".py") else _from_module(where)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ConfigError(f"Cannot load {where!r}: {_describe(error)}") from error
     if not hasattr(module, name):
         raise ConfigError(f"{where!r} defines no {name!r}.")
@@ -46,7 +46,7 @@ def _from_file(path: Path) -> ModuleType:
     return module
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     """With the last line that ran at the top of a module, in place of a traceback."""
     frames = traceback.extract_tb(error.__traceback__)
     places = [f" ({f.filename}, line {f.lineno})" for f in frames if f.name == "<module>"]

@@ -1,10 +1,12 @@
 """The only way out to the terminal. Nothing here reads markup, or lets a control character by."""
 
+import codecs
+import io
 import json
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO, cast
 
@@ -99,12 +101,16 @@ class _Stray:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._rest = ""
+        self.buffer = _StrayBytes(self)
 
     def write(self, text: str) -> int:
         lines, newline, self._rest = (self._rest + text).rpartition("\n")
         if newline:
             self._screen.line((lines, "dim"))
         return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
 
     def finish(self) -> None:
         if self._rest:
@@ -115,3 +121,18 @@ class _Stray:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._screen.stream, name)
+
+
+class _StrayBytes(io.RawIOBase):
+    """Stands in for `sys.stdout.buffer`, which would be a way around the escaping."""
+
+    def __init__(self, text: _Stray) -> None:
+        self._text = text
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._text.write(self._decoder.decode(bytes(data)))
+        return len(data)

@@ -1,6 +1,7 @@
 """Agents for the command's tests. The input says which tool to call."""
 
 import pathlib
+import sys
 import time
 
 import anyio
@@ -24,6 +25,8 @@ def greet(context: RunContext, name: Service[str]) -> str:
 
 def shout(text: str) -> str:
     print(text)
+    sys.stdout.writelines([text, "\n"])
+    sys.stdout.buffer.write(f"{text}\n".encode())
     raise RuntimeError(text)
 
 

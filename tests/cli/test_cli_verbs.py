@@ -163,6 +163,12 @@ def test_a_mistake_gets_one_line(drover, folder, line, cause):
     assert [file.name for file in folder.glob("*.db")] == ["drover.db"]
 
 
+def test_a_module_that_exits_is_a_mistake_like_any_other(drover, folder):
+    (folder / "script.py").write_text(f"raise SystemExit({NASTY!a})")
+    code, _, err = drover("run script.py:agent hi")
+    assert code == 1 and "Cannot load 'script.py'" in err and not RAW.search(err)
+
+
 def test_a_printed_command_holds_no_password():
     location = Location("postgresql://app:hunter2@db/runs", None, "team")
     assert location.command("show", "r") == 'drover show r --schema team --db "$DROVER_DB"'
