@@ -155,4 +155,5 @@ class Transcript:
 def _was_refused(result: RunResult[Any]) -> bool:
     """Then nothing happened, and the stored run, if any, has another status."""
     tag = result.error and result.error.tag
-    return tag == "ResumeError" or (result.status == "error" and not result.turns)
+    is_unstarted = result.status == "error" and not result.turns and tag != "ModelError"
+    return tag == "ResumeError" or is_unstarted

@@ -169,6 +169,10 @@ def test_a_module_that_exits_is_a_mistake_like_any_other(drover, folder):
     assert code == 1 and "Cannot load 'script.py'" in err and not RAW.search(err)
 
 
+def test_a_run_whose_model_fails_at_once_is_named(drover):
+    assert "error  r  0 turns" in drover("run desk:agent fail --run-id r").err
+
+
 def test_a_printed_command_holds_no_password():
     location = Location("postgresql://app:hunter2@db/runs", None, "team")
     assert location.command("show", "r") == 'drover show r --schema team --db "$DROVER_DB"'
