@@ -13,6 +13,8 @@ from drover.facade.handle import RunHandle
 from drover.storage.storage import Storage
 from drover_effect import ConfigError, Decision
 
+_CALLERS = ("drover", "drover_effect", "anyio")
+
 
 class Runner(Protocol):
     def start(
@@ -60,6 +62,7 @@ def runner_on(
             from drover.cli.local_runner import LocalRunner
 
             logging.getLogger("drover").addFilter(_says_more_than_the_result)
+            logging.getLogger("drover").addFilter(_start_at_the_agents_code)
             with LocalRunner(target, agent_id, runs, user_name()).open() as runner:
                 yield runner
 
@@ -67,3 +70,14 @@ def runner_on(
 def _says_more_than_the_result(record: logging.LogRecord) -> bool:
     """A failed run is logged so that it cannot pass unseen, but here its error is shown anyway."""
     return record.msg != "Run %r failed: %s" or "'drover' logger" in record.getMessage()
+
+
+def _start_at_the_agents_code(record: logging.LogRecord) -> bool:
+    """Drops the frames that only call a tool. A traceback with no others is kept whole."""
+    if record.exc_info and record.exc_info[1]:
+        _, error, trace = record.exc_info
+        while trace and trace.tb_frame.f_globals.get("__name__", "").split(".")[0] in _CALLERS:
+            trace = trace.tb_next
+        if trace:
+            record.exc_info = (type(error), error, trace)
+    return True

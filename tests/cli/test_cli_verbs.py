@@ -173,6 +173,11 @@ def test_a_run_whose_model_fails_at_once_is_named(drover):
     assert "error  r  0 turns" in drover("run desk:agent fail --run-id r").err
 
 
+def test_a_tools_traceback_starts_at_the_tool(drover, caplog):
+    drover("run desk:agent shout")
+    assert re.findall(r'File ".*", line \d+, in (\w+)', caplog.text) == ["shout"]
+
+
 def test_a_printed_command_holds_no_password():
     location = Location("postgresql://app:hunter2@db/runs", None, "team")
     assert location.command("show", "r") == 'drover show r --schema team --db "$DROVER_DB"'
