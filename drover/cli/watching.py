@@ -68,6 +68,8 @@ class Watcher:
         for call in result.pending:
             if call.call_id not in asked:
                 asked.add(call.call_id)
+                if call.kind == "unknown_outcome":
+                    self._advise("see what it did", "show", result.run_id)
                 try:
                     decision = ask_about(self.terminal, call)
                 except (EOFError, KeyboardInterrupt):
@@ -81,11 +83,18 @@ class Watcher:
         for call in result.pending:
             if call.call_id not in asked:
                 self.terminal.err.line(*wording.pending(call))
-                verb = "approve" if call.kind == "approval" else "resolve"
-                command = self.location.command(verb, result.run_id, call.call_id)
-                self.terminal.err.line(f"To {verb}: ", (command, "bold"))
+                if call.kind == "approval":
+                    self._advise("approve", "approve", result.run_id, call.call_id)
+                else:
+                    self._advise("see what it did", "show", result.run_id)
+                    self._advise("resolve", "resolve", result.run_id, call.call_id)
+                    self.terminal.err.line(
+                        "    with --completed RESULT, --failed REASON or --rerun"
+                    )
 
     def _show_how_to_resume(self, run_id: str) -> None:
         target = () if self.location.host else (self.target,)
-        command = self.location.command("resume", run_id, *target)
-        self.terminal.err.line("To resume: ", (command, "bold"))
+        self._advise("resume", "resume", run_id, *target)
+
+    def _advise(self, aim: str, verb: str, *arguments: str) -> None:
+        self.terminal.err.line(f"To {aim}: ", (self.location.command(verb, *arguments), "bold"))

@@ -89,6 +89,8 @@ def test_a_second_ctrl_c_leaves_and_the_calls_outcome_is_unknown(drover):
     assert code == 130 and "drover resume r desk:agent" in shown
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")  # The cursor is back.
     assert "hold may or may not have taken effect" in drover("show r").out
+    waiting = drover("resume r desk:agent").err
+    assert "To see what it did: drover show r" in waiting and "--rerun" in waiting
     assert drover("""resolve r --all --completed '{"ok": true}'""").code == 0
     assert drover("resume r desk:agent").out == 'Done: {"ok":true}\n'
 
