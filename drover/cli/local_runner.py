@@ -41,10 +41,13 @@ class LocalRunner:
             self._attempt = stack.enter_context(ExitStack())
             yield self
 
-    def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
+    def require_agent(self) -> AgentSpec[Any, Any]:
         if self._agent_id is None:
             raise ConfigError(f"{self._target!r} is a registry: choose from it with --agent ID.")
-        spec = self._spec(self._agent_id)
+        return self._spec(self._agent_id)
+
+    def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
+        spec = self.require_agent()
         ids = {
             "run_id": mint("run") if run_id is None else run_id,
             "conversation_id": mint("conversation") if conversation_id is None else conversation_id,

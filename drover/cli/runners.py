@@ -17,6 +17,9 @@ _CALLERS = ("drover", "drover_effect", "anyio")
 
 
 class Runner(Protocol):
+    def require_agent(self) -> object:
+        """Raise now if it is already plain that `start` would find no agent."""
+
     def start(
         self, text: str, run_id: str | None, conversation_id: str | None
     ) -> RunHandle[Any]: ...
@@ -31,6 +34,9 @@ class HostRunner:
 
     def __init__(self, client: Client, agent_id: str) -> None:
         self._client, self._agent_id = client, agent_id
+
+    def require_agent(self) -> None:
+        """A host tells only when it is given a submission."""
 
     def start(self, text: str, run_id: str | None, conversation_id: str | None) -> RunHandle[Any]:
         if run_id is not None:

@@ -74,6 +74,7 @@ def chat(
         location.open(create=True) as runs,
         _watcher(location, runs, agent, agent_id, as_json) as watcher,
     ):
+        watcher.runner.require_agent()  # Before anything has been typed.
         terminal = watcher.terminal
         for text in messages_from(terminal):
             status = watcher.start(text, None, conversation).status

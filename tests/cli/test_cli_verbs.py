@@ -138,6 +138,7 @@ def test_show_leaves_out_the_middle_of_a_long_run_unless_asked(drover):
         ("run desk:tools hi", "not an AgentSpec"),
         ("run desk:registry hi", "--agent ID"),
         ("run desk:registry hi --agent nobody", "no agent 'nobody'"),
+        ("chat desk:registry", "--agent ID"),
         ("run desk:typed {}", "sizes"),
         ("run desk:agent hi --run-id r", "paused"),
         ("run desk:agent hi --db no/folder.db", "folder"),
