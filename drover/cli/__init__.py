@@ -27,6 +27,8 @@ def _report(error: Exception) -> None:
     from drover.api.errors import ApiError
     from drover_effect import DroverError, printable
 
+    if isinstance(error, ApiError) and error.tag == "AuthenticationError":
+        sys.exit("drover: The token is missing or wrong. Set DROVER_API_TOKEN to the host's.")
     if isinstance(error, DroverError | ApiError):
         sys.exit(f"drover: {printable(str(error), _MESSAGE_CHARS)}")
     if isinstance(error, typer.Abort):  # Ctrl-D, at a question.

@@ -134,7 +134,7 @@ def test_the_verbs_work_at_a_host(drover, host, monkeypatch):
     assert "helper: ← greet" in shown.out and shown == drover(f"show {lead['run_id']} --db host.db")
     assert "sizes" in drover(f"run typed {{}} --host {host}").err
     monkeypatch.setenv("DROVER_API_TOKEN", "wrong")
-    assert drover(f"runs --host {host}").err.startswith("drover: AuthenticationError")
+    assert "Set DROVER_API_TOKEN" in drover(f"runs --host {host}").err
 
 
 @pytest.mark.integration
