@@ -61,7 +61,7 @@ class Parameters:
         for name, key in self.services.items():
             named[name] = context.services[key]
         for name, key in self._optional_services.items():
-            named[name] = context.services[key] if key in context.services else None  # noqa: SIM401
+            named[name] = context.services[key] if key in context.services else None
         return functools.partial(function, *[named.pop(n) for n in self._positional], **named)
 
 
