@@ -208,12 +208,14 @@ class RunEnded(_Record):
     """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON.
 
     With `goes_on`, a scheduler carries the run on by itself, so its readers see no ending.
+    `usage` is that of responses which a plugin threw away, and no other record counts.
     """
 
     status: Status
     error: RunError | None = None
     output: str | None = None
     goes_on: bool = False
+    usage: Usage | None = None
     kind: Literal["run_ended"] = "run_ended"
 
 

@@ -48,6 +48,7 @@ async def resume_claimed(run: Run, log: StoredLog, snapshot: Snapshot, asked: Re
         paused = await reopen(log, snapshot, replay, RunState(run.context.run_id, messages))
     paused.require_all_paused()
     run.journal.state = paused.state  # Only now: a half-read run looks like an open attempt.
+    run.kit.unsettled |= {member.state.run_id: member.state for member in paused.family()}
     start, stored = run.state.start, run.state.setup
     assert start and stored
     run.context = dataclasses.replace(

@@ -12,7 +12,7 @@ from drover_effect.domain.records import ModelRetried
 from drover_effect.domain.settings import ModelSettings
 from drover_effect.domain.usage import Usage
 from drover_effect.engine.costs import with_cost
-from drover_effect.engine.routes import Fallback, Route
+from drover_effect.engine.routes import Fallback, Route, StandIn
 from drover_effect.engine.run import Run
 from drover_effect.engine.wrapping import plugin_error
 from drover_effect.plugins.hooks import nested
@@ -27,7 +27,7 @@ async def ask(
     on_overflow: Callable[[], Awaitable[bool]] | None = None,
 ) -> tuple[Route, ModelResponse] | None:
     """A response and its route. `None` if a stop cut it short, or `on_overflow` made room."""
-    fallback = Fallback(run.routes)
+    fallback = Fallback(run.stand_in.ahead_of(run.routes) if run.stand_in else run.routes)
     while True:
         await run.journal.commit()
         route = fallback.route
@@ -38,6 +38,8 @@ async def ask(
                 if not scope.cancel_called:
                     respond = _inside_plugins if run.hooks.around_model else _respond
                     response = await respond(run, route, request_with(route.settings), deltas)
+                    if fallback.failures:
+                        run.stand_in = StandIn(route)
                     return route, response
             return None
         except ConfigError as error:
@@ -72,13 +74,11 @@ def _paid_for(run: Run, route: Route, response: ModelResponse) -> ModelResponse:
 async def _inside_plugins(
     run: Run, route: Route, request: ModelRequest, deltas: Deltas
 ) -> ModelResponse:
-    spent = run.unreported
-
     async def innermost(request: ModelRequest) -> ModelResponse:
         if not isinstance(request, ModelRequest):
             raise PluginError("around_model must give proceed a ModelRequest.")
         response = await _respond(run, route, request, deltas)
-        spent.append(response.usage)
+        run.unreported = run.unreported + response.usage if run.unreported else response.usage
         return response
 
     async def layer(plugin: Plugin, proceed: Any, request: ModelRequest) -> ModelResponse:
@@ -96,9 +96,9 @@ async def _inside_plugins(
 
     own = dataclasses.replace(request, messages=tuple(request.messages))  # Not the run's list.
     response: ModelResponse = await nested(run.hooks.around_model, layer, innermost)(own)
-    if spent:  # What the model used counts, whatever became of its responses.
-        run.unreported = []
-        return dataclasses.replace(response, usage=sum(spent[1:], spent[0]))
+    if spent := run.unreported:  # What the model used counts, whatever became of its responses.
+        run.unreported = None
+        return dataclasses.replace(response, usage=spent)
     if response.usage.total_tokens:
         return _paid_for(run, route, response)
     return dataclasses.replace(response, usage=Usage(cost_usd=0.0))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
@@ -42,6 +42,8 @@ async def attempt(run: Run, open_run: Opening) -> RunResult[Any]:
                     ending.record = run.on_pause(run.state) if run.on_pause else ending.record
                 elif run.before_settling:
                     await run.before_settling(run)
+                if run.unreported:
+                    ending.record = replace(ending.record, usage=run.unreported)
                 for record in closing_records(run.state, ending.record):
                     run.journal.add(record)
             await run.journal.commit()

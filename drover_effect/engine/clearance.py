@@ -31,17 +31,17 @@ async def clear(run: Run, prepared: Prepared) -> bool:
     elif state.phase == "waiting" or run.kit.on_approval:
         # Guards come first, so that whoever decides is shown the arguments that would run.
         asked = bool(run.hooks.guards) and await guard(run, prepared)
-        is_new = _may_go_on(run, prepared) and not (state.verdict or state.started)
+        is_new = may_go_on(run, prepared) and not (state.verdict or state.started)
         if is_new and (asked or await _needs_approval(run, prepared)) and not run.control.stop:
             can_ask = not state.parent and (run.journal.is_stored or run.kit.on_approval)
             held = CallHeld(call_id, "approval")
             run.journal.add(held if can_ask else CallEnded(call_id, _NO_APPROVER, True))
     if state.phase == "approval" and run.kit.on_approval:
         await _ask(run, prepared, run.kit.on_approval)
-    return _may_go_on(run, prepared)  # Doubt may have arisen meanwhile.
+    return may_go_on(run, prepared)  # Doubt may have arisen meanwhile.
 
 
-def _may_go_on(run: Run, prepared: Prepared) -> bool:
+def may_go_on(run: Run, prepared: Prepared) -> bool:
     """Whether nothing holds the call back. Holds it if it is a repeat that nobody said to rerun."""
     state, call_id = prepared.state, prepared.call_id
     if run.control.stop or state.phase != "waiting":

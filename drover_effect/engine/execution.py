@@ -9,6 +9,7 @@ from drover_effect.domain.errors import ToolError
 from drover_effect.domain.media import Media
 from drover_effect.domain.records import CallEnded, CallHeld, CallStarted
 from drover_effect.domain.validation import Invalid, log
+from drover_effect.engine.clearance import may_go_on
 from drover_effect.engine.endings import MAY_HAVE_RUN
 from drover_effect.engine.guarding import wrapped
 from drover_effect.engine.prepared import Prepared
@@ -27,7 +28,8 @@ async def execute(run: Run, prepared: Prepared) -> None:
     if prepared.tool.sequential and run.depth and not prepared.tool.code:
         await run.journal.commit()
         async with run.kit.one_at_a_time:
-            await _execute(run, prepared)
+            if may_go_on(run, prepared):  # The call before it may have ended in doubt.
+                await _execute(run, prepared)
     else:
         await _execute(run, prepared)
 

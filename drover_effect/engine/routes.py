@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from drover_effect.domain.errors import ModelError
 from drover_effect.domain.settings import ModelSettings
@@ -13,6 +13,7 @@ RETRIES = 4
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 30.0
 LONGEST_RETRY_AFTER = 120.0
+STAND_IN_SECONDS = 60.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,19 @@ class Route:
 
     model: Model
     settings: ModelSettings
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    """A route that answered after a failure. For a while, no turn waits on those that failed."""
+
+    route: Route
+    since: float = field(default_factory=time.monotonic)
+
+    def ahead_of(self, routes: Sequence[Route]) -> Sequence[Route]:
+        if time.monotonic() - self.since >= STAND_IN_SECONDS:
+            return routes
+        return sorted(routes, key=lambda route: route is not self.route)
 
 
 class Fallback:

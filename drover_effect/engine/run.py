@@ -17,7 +17,7 @@ from drover_effect.domain.usage import Usage
 from drover_effect.engine.control import Control
 from drover_effect.engine.journal import Journal
 from drover_effect.engine.quota import Meter
-from drover_effect.engine.routes import Route
+from drover_effect.engine.routes import Route, StandIn
 from drover_effect.engine.state import RunState
 from drover_effect.engine.threaded import ThreadedCall
 from drover_effect.plugins.hooks import Hooks
@@ -50,6 +50,7 @@ class Kit:
     mcp_runtime: Supplier | None
     agents: dict[str, AgentSpec[Any, Any]] = field(default_factory=dict)  # As resolved so far.
     overdue: list[ThreadedCall] = field(default_factory=list)  # Past their timeouts.
+    unsettled: dict[str, RunState] = field(default_factory=dict)  # Of the family, by run id.
 
     @cached_property
     def one_at_a_time(self) -> anyio.Lock:
@@ -81,6 +82,7 @@ class Run:
         self.journal = journal
         self.control = control
         self.routes = routes
+        self.stand_in: StandIn | None = None
         self.hooks = hooks
         self.kit = kit
         self.parent = parent
@@ -93,7 +95,7 @@ class Run:
         self.on_pause: Callable[[RunState], RunEnded] | None = None  # Gives the record of it.
         self.output: Any = None
         self.memo: dict[object, Any] = {}
-        self.unreported: list[Usage] = []  # Of responses that a plugin threw away.
+        self.unreported: Usage | None = None  # Of responses that a plugin threw away.
         self.doubted: dict[str, list[Arguments]] = {}  # Parsed once, by call id.
         self.slots = anyio.Semaphore(limits.CONCURRENT_CALLS, fast_acquire=True)
         if seconds := spec.quota.max_seconds:
@@ -106,10 +108,10 @@ class Run:
         return self.journal.state
 
     def in_doubt(self) -> dict[str, list[ToolCall]]:
-        """Its calls that may have taken effect, and those that the runs above it know of."""
-        if self.parent is None:
-            return self.state.in_doubt
-        above = self.parent.in_doubt().items()
-        return {
-            key: calls for key, calls in above if key not in self.state.failed
-        } | self.state.in_doubt
+        """The calls that may have taken effect: its own, and those of the rest of its family."""
+        if self.parent:
+            others = list(self.parent.in_doubt().items())
+        else:
+            others = [item for run in self.kit.unsettled.values() for item in run.in_doubt.items()]
+        failed = self.state.failed
+        return {key: calls for key, calls in others if key not in failed} | self.state.in_doubt

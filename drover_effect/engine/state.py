@@ -162,6 +162,8 @@ class RunState:
                     self.system_prompt = record.system_prompt
             case r.RunEnded():
                 self.end, self.clock = record, None
+                if record.usage:
+                    self.usage += record.usage
                 for call in self.calls.values():
                     if call.phase == "running" and call.started:
                         call.phase = "waiting" if call.started.idempotent else "unknown_outcome"

@@ -89,6 +89,7 @@ class _Delegation:
         )
         if result.status == "paused":
             raise Suspended
+        parent.kit.unsettled.pop(self._run_id, None)
         if result.error:
             acted = " What it had done by then still stands." if result.turns else ""
             doubts = [
@@ -129,6 +130,7 @@ class _Delegation:
             )
         with parent.control.child() as control:
             child = self._child(Journal(RunState(self._run_id), kit.publish, log), control)
+            kit.unsettled.setdefault(self._run_id, child.state)
             result = await self._perform(child, opening)
         end = child.state.end or RunEnded(result.status)
         for event in closing_events(result, end.time if end.error is result.error else time.time()):

@@ -64,6 +64,19 @@ def test_only_a_model_that_waiting_can_mend_is_asked_again():
     assert (len(first.requests), len(second.requests)) == (3, 1)
 
 
+@pytest.mark.parametrize(("seconds", "asked"), [(3600, 1), (0, 3)])
+def test_a_model_that_is_down_is_left_alone_for_a_while(monkeypatch, seconds, asked):
+    monkeypatch.setattr("drover_effect.engine.routes.STAND_IN_SECONDS", seconds)
+    first, second = ScriptedModel(lambda _: BUSY), ScriptedModel([call("ping"), call("ping"), "ok"])
+    assert run([first, second])[0].output == "ok"
+    assert len(first.requests) == asked
+
+
+def test_the_first_model_is_asked_again_as_soon_as_its_stand_in_fails():
+    first, second = ScriptedModel([BUSY, "ok"]), ScriptedModel([call("ping"), REFUSED])
+    assert run([first, second])[0].output == "ok"
+
+
 def test_when_all_fail_the_error_gives_each_reason():
     first, second = ScriptedModel(lambda _: BUSY), ScriptedModel([REFUSED])
     result, _ = run([first, second], settings={"max_retries": 1})

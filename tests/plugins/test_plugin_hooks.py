@@ -328,6 +328,17 @@ def test_a_request_and_its_response_can_be_changed_but_not_their_usage(run, agen
     assert spec.model.requests[1].system_prompt == "Be brief."
 
 
+def test_a_response_that_ends_in_the_plugins_error_is_still_counted(run, agent):
+    async def refuse(call, proceed):
+        await proceed(call.request)
+        raise PluginError("Not fit to show.")
+
+    storage = MemoryStorage()
+    result = run(agent("one"), plugins=[plugin(around_model=refuse)], storage=storage)
+    assert (result.error.tag, result.usage.total_tokens) == ("PluginError", 2)
+    assert storage.get_run(result.run_id).usage == result.usage
+
+
 def test_an_answer_without_the_model_is_free(run, agent):
     async def cached(call, proceed):
         return ModelResponse([Text("cached")])

@@ -236,6 +236,21 @@ def test_a_later_child_does_not_repeat_a_siblings_call_that_is_in_doubt(go):
     assert [c.kind for c in result.pending] == (["unknown_outcome"] if go.storage else [])
 
 
+@pytest.mark.parametrize("fault", ["raises", "times out"])
+def test_a_child_does_not_repeat_a_call_in_doubt_of_a_sibling_beside_it(go, fault):
+    paid = []
+
+    @tool(sequential=True, timeout=0.01)
+    async def pay():
+        paid.append(1)
+        if fault == "raises":
+            raise ConnectionError
+        await anyio.sleep_forever()
+
+    go(member("top", *[task("clerk")] * 3), member("clerk", call("pay"), tools=[pay]))
+    assert paid == [1]
+
+
 def test_sequential_calls_of_siblings_take_turns(go):
     inside, peaks = [], []
 

@@ -316,3 +316,22 @@ def test_input_whose_first_request_failed_is_left_out_of_the_next_run(storage):
         run_agent(spec, text, storage=storage, conversation_id="c").result.wait()
     sent = model.requests[-1].messages
     assert [message.content for message in sent if message.role == "user"] == ["first", "third"]
+
+
+def test_a_resumed_child_does_not_repeat_a_paused_siblings_call_that_is_in_doubt(storage):
+    paid = []
+
+    @tool(needs_approval=True, timeout=0.01)
+    async def pay():
+        paid.append(1)
+        await anyio.sleep_forever()
+
+    top = member("top", task("clerk"), task("clerk"))
+    agents = teams.registry(member("clerk", call("pay"), tools=[pay]))
+    options = {"storage": storage, "agent_registry": agents}
+    first, second = run_agent(top, "Go.", run_id="r", **options).result.wait().pending
+    for approved in second, first:
+        decisions = {approved.call_id: Approve()}
+        result = resume_agent(top, "r", decisions=decisions, **options).result.wait()
+    assert paid == [1]
+    assert [item.kind for item in result.pending] == ["unknown_outcome"] * 2
