@@ -13,7 +13,7 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from storage_scale import fill
+from many_runs import fill
 
 from drover import (
     AgentSpec,

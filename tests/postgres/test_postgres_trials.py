@@ -10,9 +10,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-def output_of(program, *arguments, **env):
-    command = [sys.executable, ROOT / program, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
+def output_of(*arguments, **env):
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | env)
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout
 
@@ -30,7 +30,7 @@ def test_accepted_work_settles_once_through_kills_a_freeze_and_a_restart(variant
 
 
 def test_the_benchmark_measures_each_number_of_workers():
-    printed = output_of("scripts/postgres_speed.py", "--runs=60", "--repeats=1")
+    printed = output_of("-m", "tests.bench.postgres", "--runs=60", "--repeats=1")
     rows = [line.strip("|").split("|") for line in printed.splitlines()[4:8]]
     assert [int(row[0]) for row in rows] == [1, 1, 2, 4]
     assert all(float(cell.replace(",", "")) > 0 for row in rows for cell in row)

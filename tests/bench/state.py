@@ -1,7 +1,5 @@
 """Time state broadcasts from a real host on SQLite, and count how often a change is encoded.
 
-    python scripts/state_speed.py [--seconds N]
-
 One more client writes, and the host validates, commits and broadcasts each value of about 1 kB.
 """
 
@@ -10,14 +8,11 @@ import asyncio
 import collections
 import json
 import multiprocessing
-import resource
-import socket
 import tempfile
 import time
 from pathlib import Path
 
 import httpx
-from host_speed import TOKEN, clerk, percentiles
 from pydantic import BaseModel, field_serializer
 from starlette.responses import JSONResponse
 from websockets.asyncio.client import connect
@@ -25,6 +20,10 @@ from websockets.asyncio.client import connect
 from drover.host import Host, HostSettings
 from drover.host.serving import serve
 from drover.state import State
+from tests.bench.clerk import clerk
+from tests.bench.figures import percentiles
+from tests.bench.hosting import TOKEN, free_port
+from tests.bench.provider import allow_many_sockets
 
 IN_FLIGHT = 8
 counts = collections.Counter()
@@ -143,10 +142,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seconds", type=float, default=5, help="for each figure")
     seconds = parser.parse_args().seconds
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    allow_many_sockets()
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         process = multiprocessing.Process(target=run_host, args=[Path(folder, "runs.db"), port])
         process.start()

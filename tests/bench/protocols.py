@@ -2,14 +2,8 @@
 
 import asyncio
 import json
-import multiprocessing
 import statistics
-import sys
 import time
-from pathlib import Path
-from types import SimpleNamespace
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "models"))
 
 import anthropic_streams
 import chat_streams
@@ -17,6 +11,7 @@ import gemini_streams
 import responses_streams
 
 from drover import AgentSpec, Quota, run_agent
+from tests.bench.provider import InTurn, provider
 
 PROTOCOLS = {
     "chat": chat_streams,
@@ -67,44 +62,21 @@ def workloads(protocol) -> dict[str, tuple[list[list[bytes]], float]]:
     }
 
 
-def serve(replies: list[list[bytes]], port) -> None:
-    """Gives the replies in order, round and round."""
-    head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
-    bodies = [b"".join(b"%x\r\n%b\r\n" % (len(c), c) for c in [*reply, b""]) for reply in replies]
-
-    async def answer(reader, writer):
-        while True:
-            for body in bodies:
-                headers = (await reader.readuntil(b"\r\n\r\n")).lower()
-                await reader.readexactly(int(headers.split(b"content-length:")[1].split()[0]))
-                writer.write(head + body)
-
-    async def main():
-        server = await asyncio.start_server(answer, "127.0.0.1", 0)
-        port.put(server.sockets[0].getsockname()[1])
-        await server.serve_forever()
-
-    asyncio.run(main())
-
-
 async def look(q: str) -> str:
     return "x" * 1024
 
 
 async def cpu_ms(protocol, replies: list[list[bytes]]) -> float:
-    port = multiprocessing.Queue()
-    server = multiprocessing.Process(target=serve, args=(replies, port), daemon=True)
-    server.start()
-    model = protocol.model_at(SimpleNamespace(url=f"http://127.0.0.1:{port.get()}"))
-    spec = AgentSpec(id="bench", model=model, tools=[look], quota=Quota(max_turns=None))
     samples = []
-    for _ in range(SAMPLES):
-        started = time.process_time()
-        handle = run_agent(spec, "go")
-        kinds = [event.kind async for event in handle.events]
-        samples.append(time.process_time() - started)
-        assert (await handle.result).unwrap() and kinds.count("turn_start") == len(replies)
-    server.kill()
+    with provider(InTurn(replies)) as served:
+        model = protocol.model_at(served)
+        spec = AgentSpec(id="bench", model=model, tools=[look], quota=Quota(max_turns=None))
+        for _ in range(SAMPLES):
+            started = time.process_time()
+            handle = run_agent(spec, "go")
+            kinds = [event.kind async for event in handle.events]
+            samples.append(time.process_time() - started)
+            assert (await handle.result).unwrap() and kinds.count("turn_start") == len(replies)
     return statistics.median(samples) * 1000
 
 
@@ -120,5 +92,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    multiprocessing.set_start_method("spawn")
     asyncio.run(main())

@@ -2,14 +2,8 @@
 
 import asyncio
 import json
-import multiprocessing
 import statistics
-import sys
 import time
-from pathlib import Path
-from types import SimpleNamespace
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "models"))
 
 import chat_streams as chat
 from pydantic import BaseModel
@@ -17,6 +11,7 @@ from pydantic import BaseModel
 from drover import AgentSpec, CodeLimits, Quota, code_mode, run_agent, tool
 from drover.codemode import MontyExecutor
 from drover.testing import ScriptedModel, call
+from tests.bench.provider import InTurn, provider
 
 CALLS = 50
 SAMPLES = 9
@@ -35,25 +30,6 @@ class Order(BaseModel):
 async def get_order(number: int) -> Order:
     """Look up one order."""
     return Order(cents=number, notes="x" * 1000)
-
-
-def serve(bodies: list[bytes], port, received) -> None:
-    """Gives the replies in order, round and round, and counts the bytes of the requests' bodies."""
-
-    async def answer(reader, writer):
-        while True:
-            for body in bodies:
-                headers = (await reader.readuntil(b"\r\n\r\n")).lower()
-                length = int(headers.split(b"content-length:")[1].split()[0])
-                received.value += len(await reader.readexactly(length))
-                writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
-
-    async def main():
-        server = await asyncio.start_server(answer, "127.0.0.1", 0)
-        port.put(server.sockets[0].getsockname()[1])
-        await server.serve_forever()
-
-    asyncio.run(main())
 
 
 def calling(name: str, *arguments: dict) -> bytes:
@@ -76,15 +52,11 @@ async def timed(spec: AgentSpec, calls: int) -> tuple[float, int]:
 
 
 async def task(name: str, offered, replies: list[bytes]) -> None:
-    port, received = multiprocessing.Queue(), multiprocessing.Value("q", 0)
-    bodies = [*replies, chat.says("Done.")]
-    server = multiprocessing.Process(target=serve, args=(bodies, port, received), daemon=True)
-    server.start()
-    model = chat.model_at(SimpleNamespace(url=f"http://127.0.0.1:{port.get()}"))
-    spec = AgentSpec(id="bench", model=model, tools=[offered], quota=Quota(max_turns=None))
-    times, requests = zip(*[await timed(spec, CALLS) for _ in range(SAMPLES)], strict=True)
-    server.kill()
-    sent = received.value // SAMPLES
+    with provider(InTurn([body] for body in [*replies, chat.says("Done.")])) as served:
+        model = chat.model_at(served)
+        spec = AgentSpec(id="bench", model=model, tools=[offered], quota=Quota(max_turns=None))
+        times, requests = zip(*[await timed(spec, CALLS) for _ in range(SAMPLES)], strict=True)
+    sent = served.received.value // SAMPLES
     print(f"{name:26} {requests[0]:3} requests {sent:10,} bytes {statistics.median(times):7.1f} ms")
 
 
@@ -112,5 +84,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    multiprocessing.set_start_method("spawn")
     asyncio.run(main())

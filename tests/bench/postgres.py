@@ -1,8 +1,5 @@
 """Time 1, 2 and 4 worker processes on one PostgreSQL, and count what a turn costs the database.
 
-    python scripts/postgres_speed.py [--runs N] [--repeats N]
-
-The agent is that of host_speed.py: three turns with two calls, and a model that answers at once.
 Runs are admitted during a safety stop, and the clock starts when that is lifted. The database's
 costs include admission. It prints the tables of docs/speed.md.
 """
@@ -11,20 +8,17 @@ import argparse
 import asyncio
 import contextlib
 import os
-import statistics
 import subprocess
 import time
 import timeit
 
 import psutil
 import psycopg
-from host_speed import host
 from postgres_servers import Cluster, program, query
 
 from drover import PostgresStorage
-from drover_effect import submission_of
-
-TURNS_IN_A_RUN = 3
+from tests.bench.figures import medians, print_head, print_row
+from tests.bench.hosting import CLERK_TURNS, admit, host
 
 COUNTS = """SELECT sum(calls)::float, pg_snapshot_xmax(pg_current_snapshot())::text::float,
     (pg_current_wal_lsn() - '0/0')::float / 1024 FROM pg_stat_statements"""
@@ -43,35 +37,25 @@ def cpu_ms(*pids):
     return total * 1000
 
 
-async def admit(ledger, runs, at_once):
-    async def lane(numbers):
-        for n in numbers:
-            await ledger.admit(
-                submission_of(f"c{n}", "clerk", "Go.", key="k", tenant=None, principal="p")
-            )
-
-    await asyncio.gather(*(lane(range(first, runs, at_once)) for first in range(at_once)))
-
-
-@contextlib.asynccontextmanager
-async def deployment(cluster, url, workers, **env):
+@contextlib.contextmanager
+def deployment(cluster, url, workers, **env):
     """Gives a ledger, a connection that is not counted, and a function that reads `COSTS`."""
 
     def costs():
         return *observer.execute(COUNTS).fetchone(), cpu_ms(cluster.process.pid), cpu_ms(*pids)
 
-    async with contextlib.AsyncExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         observer = stack.enter_context(psycopg.connect(url, autocommit=True))
         observer.execute("CREATE EXTENSION pg_stat_statements; SET pg_stat_statements.track = none")
         observer.execute("SELECT pg_stat_statements_reset()")
-        pids = [(await stack.enter_async_context(host(url, **env)))[1] for _ in range(workers)]
+        pids = [stack.enter_context(host(url, **env))[1] for _ in range(workers)]
         yield stack.enter_context(PostgresStorage(url)).ports.ledger, observer, costs
 
 
 async def working(cluster, url, workers, at_once, runs):
     """Gives turns/s, and then the costs of a turn."""
-    turns, env = runs * TURNS_IN_A_RUN, {"DROVER_WORKERS": str(at_once)}
-    async with deployment(cluster, url, workers, **env) as (ledger, observer, costs):
+    turns, env = runs * CLERK_TURNS, {"DROVER_WORKERS": str(at_once)}
+    with deployment(cluster, url, workers, **env) as (ledger, observer, costs):
         await ledger.set_safety_stop("Filling the queue")
         before = costs()
         await admit(ledger, runs, at_once)
@@ -86,7 +70,7 @@ async def working(cluster, url, workers, at_once, runs):
 async def waiting(cluster, seconds):
     """Gives the costs of a second in which one worker has 100 runs that wait."""
     url = cluster.new_database()
-    async with deployment(cluster, url, 1, CALLS_WAIT="yes") as (ledger, observer, costs):
+    with deployment(cluster, url, 1, CALLS_WAIT="yes") as (ledger, observer, costs):
         await admit(ledger, 100, 100)
         await until_none(observer, "queued")
         await asyncio.sleep(1)  # For their first turns.
@@ -122,15 +106,6 @@ def run(name, *arguments):
     subprocess.run([program(name), *arguments], check=True)
 
 
-def print_head(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 async def main(cluster, runs, repeats):
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Costs are for one turn.\n")
     print_head("Workers", "Runs at once in each", "Turns/s", *COSTS)
@@ -138,14 +113,12 @@ async def main(cluster, runs, repeats):
     for shape in (1, 1, runs // 10), (1, 100, runs), (2, 100, runs), (4, 100, runs):
         urls = [cluster.new_database() for _ in range(repeats)]
         rounds = [await working(cluster, url, *shape) for url in urls]
-        rate, *costs = map(statistics.median, zip(*rounds, strict=True))
+        rate, *costs = medians(rounds)
         print_row(*shape[:2], f"{rate:,.0f}", *(f"{cost:.2f}" for cost in costs))
     costs = await waiting(cluster, seconds=2 * repeats)
     print_row(1, "100 that wait; costs for a second", 0, *(f"{cost:.2f}" for cost in costs))
     [(size,)] = query(urls[0], SIZE)
-    print(
-        f"\nSeconds, for {runs:,} runs that take {size / runs / TURNS_IN_A_RUN:.1f} KiB a turn.\n"
-    )
+    print(f"\nSeconds, for {runs:,} runs that take {size / runs / CLERK_TURNS:.1f} KiB a turn.\n")
     seconds = time_upkeep(cluster, urls[0])
     print_head(*seconds)
     print_row(*(f"{each:.2f}" for each in seconds.values()))

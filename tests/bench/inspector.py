@@ -1,6 +1,6 @@
 """Times the commands, and the inspector's requests, on 100,000 runs and a run of 2,000 turns.
 
-Run it with `.venv/bin/python scripts/inspector_speed.py`. It needs about 200 MB of temporary disk.
+It needs about 200 MB of temporary disk.
 """
 
 import argparse
@@ -16,7 +16,8 @@ from pathlib import Path
 import httpx
 import inspector_demo
 
-DROVER = [sys.executable, "-m", "drover.cli"]
+from tests.bench.hosting import DROVER
+
 REQUESTS = [
     "overview?limit=50",
     "overview?limit=50&cursor=50000",

@@ -1,6 +1,6 @@
 """Does SQLite storage cost the same with 100,000 runs as with 100? Prints median times.
 
-Run it with `.venv/bin/python scripts/storage_scale.py`. It needs about 200 MB of temporary disk.
+It needs about 200 MB of temporary disk.
 """
 
 import argparse
@@ -8,50 +8,18 @@ import asyncio
 import contextlib
 import dataclasses
 import sqlite3
-import statistics
 import tempfile
 import time
 from pathlib import Path
 
-from drover import AgentSpec, Approve, Quota, SqliteStorage, Storage, resume_agent, run_agent, tool
-from drover.testing import ScriptedModel, call
-from drover_effect import Batch, Claim, Submission, Tail, mint
+from many_runs import agent, fill, start
+
+from drover import Approve, SqliteStorage, Storage, resume_agent, run_agent
+from drover_effect import Batch
+from tests.bench.figures import medians
 
 REPEATS = 100
 PAGE = 20
-
-
-def agent(calls: int, needs_approval: bool = False) -> AgentSpec:
-    @tool(needs_approval=needs_approval)
-    async def step() -> str:
-        """Take a step."""
-        return "A result of some sixty characters, as a small tool might give."
-
-    def reply(request):
-        made = [message.role for message in reversed(request.messages)].index("user") // 2
-        return call("step") if made < calls else "done"
-
-    quota = Quota(max_turns=calls + 1)
-    return AgentSpec(id="scale", model=ScriptedModel(reply), tools=[step], quota=quota)
-
-
-async def start(storage: Storage, body: bytes, status: str) -> tuple[Claim, Batch]:
-    claim, batch = Claim(mint("run"), mint("conversation")), Batch.of(Tail(), body, status)
-    submission = Submission(claim.run_id, claim.conversation_id, "scale")
-    await storage.ports.ledger.start(submission, claim, batch)
-    return claim, batch
-
-
-async def fill(storage: Storage, runs: int) -> None:
-    """Copies of one real run, as one entry each. The oldest five count as errors."""
-    await run_agent(agent(1), "go", storage=storage, conversation_id="sample").result
-    entries = await storage.ports.store.export("sample")
-    body = b"[%s]" % b",".join(entry.body[1:-1] for entry in entries)
-    for first in range(1, runs, 500):
-        numbers = range(first, min(first + 500, runs))
-        await asyncio.gather(
-            *(start(storage, body, "success" if n > 5 else "error") for n in numbers)
-        )
 
 
 def probes(storage: Storage, runs: int) -> dict:
@@ -107,7 +75,7 @@ async def timed(probe) -> float:
 async def compare(name: str, left, right, repeats: int = REPEATS) -> None:
     """The two take turns, so that a busy machine slows both alike."""
     pairs = [(await timed(left), await timed(right)) for _ in range(repeats)]
-    a, b = map(statistics.median, zip(*pairs, strict=True))
+    a, b = medians(pairs)
     print(f"{name:26}{a:11.2f} ms{b:11.2f} ms{b / a:8.2f}x")
 
 
