@@ -8,6 +8,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import anyio.to_thread
+
 from drover.sandbox.commands import SYSTEM_PATH, find_bash, require_passable, run_command
 from drover.sandbox.files import FileSandbox
 from drover.sandbox.rules import is_env_file
@@ -25,6 +27,8 @@ _CONFINEMENT = (
     *(word for path in _SYSTEM for word in ("--ro-bind-try", path, path)),
 )
 
+_Mount = tuple[str | Path, ...]
+
 
 class BubblewrapSandbox(FileSandbox):
     """Files under the run's `cwd`, and a shell that can change nothing else. Linux only.
@@ -33,8 +37,8 @@ class BubblewrapSandbox(FileSandbox):
 
     Args:
         readable: More files and folders that the shell may read, such as a virtual environment.
-        allow_env_files: Let file tools open `.env` files, and the shell those directly in `cwd`.
-            The shell can always open those in subfolders.
+        allow_env_files: Let file tools and the shell open `.env` files. Otherwise all of `cwd`
+            is searched for them before each command.
         allow_git_writes: Let file tools and the shell write under `.git`.
     """
 
@@ -66,11 +70,14 @@ class BubblewrapSandbox(FileSandbox):
         self, context: RunContext, command: str, timeout: float
     ) -> tuple[str, int | None]:
         shell = [_bubblewrap(), *_CONFINEMENT]
-        shell += [str(word) for mount in self._mounts(context) for word in mount]
+        shell += await anyio.to_thread.run_sync(
+            lambda: [str(word) for mount in self._mounts(context) for word in mount],
+            abandon_on_cancel=True,
+        )
         shell += ["--remount-ro", "/", "--chdir", str(context.cwd), find_bash(SYSTEM_PATH)]
         return await run_command(context, shell, {"HOME": "/tmp"}, command, timeout)
 
-    def _mounts(self, context: RunContext) -> Iterator[tuple[str, str | Path, Path]]:
+    def _mounts(self, context: RunContext) -> Iterator[_Mount]:
         """In order: each covers those before it."""
         root = context.cwd
         outside = {
@@ -88,7 +95,7 @@ class BubblewrapSandbox(FileSandbox):
         if not self.allow_git_writes and git.exists() and not git.is_symlink():
             yield "--ro-bind", git, git
         if not self.allow_env_files:
-            yield from (("--ro-bind", os.devnull, file) for file in _env_files(root))
+            yield from _env_covers(root)
         views = {**{Path(path): Path(path) for path in _SYSTEM}, **outside, root: root}
         for file in storage:
             if file.is_relative_to(root):
@@ -100,13 +107,30 @@ class BubblewrapSandbox(FileSandbox):
                     yield "--ro-bind", os.devnull, at / file.relative_to(real)
 
 
-def _env_files(root: Path) -> Iterator[Path]:
-    """Only the top folder's: to search the whole tree would delay every command."""
-    with contextlib.suppress(OSError):
-        for name in filter(is_env_file, os.listdir(root)):
-            real = Path(os.path.realpath(root / name))
-            if real.is_relative_to(root) and os.path.isfile(real):
-                yield real
+def _env_covers(root: Path) -> Iterator[_Mount]:
+    """No folder is skipped by its name, since a command can rename one."""
+    folders = [str(root)]
+    while folders:
+        try:
+            entries = _entries(folder := folders.pop())
+        except FileNotFoundError:
+            continue
+        except OSError:  # A command could change its mode, and then read what is in it.
+            yield "--perms", "0000", "--tmpfs", folder
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(os.path.join(folder, entry.name))
+            elif is_env_file(entry.name):
+                real = Path(os.path.realpath(entry))
+                if real.is_relative_to(root) and os.path.isfile(real):
+                    yield "--ro-bind", os.devnull, real
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    # Through the dot, this also fails for a folder that can be listed but not entered.
+    with os.scandir(os.path.join(folder, ".")) as entries:
+        return list(entries)
 
 
 def _bubblewrap() -> str:

@@ -1,5 +1,8 @@
 """Ordinary calls that would damage a project, show a secret or mislead the model."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from drover import BubblewrapSandbox, SqliteStorage
@@ -34,7 +37,7 @@ def test_a_backup_of_an_env_file_is_refused(root, use):
 
 
 @pytest.mark.integration
-def test_the_confined_shell_cannot_open_the_top_folders_env_files(root, use):
+def test_the_confined_shell_cannot_open_env_files(root, use):
     for name in (".env", "linked"):
         (root / name).write_text("private words")
     (root / ".envrc").symlink_to("linked")
@@ -45,3 +48,29 @@ def test_the_confined_shell_cannot_open_the_top_folders_env_files(root, use):
     assert "template" in told and "private words" not in told
     allowed = {"sandbox": BubblewrapSandbox(allow_env_files=True)}
     assert use(bash, allowed, command="cat .env") == "private words"
+
+
+@pytest.mark.integration
+def test_the_confined_shell_cannot_open_a_subfolders_env_file_even_after_a_move(root, use):
+    (root / "apps/api").mkdir(parents=True)
+    (root / "apps/api/.env").write_text("private words")
+    (root / "apps/api/notes").write_text("public words")
+    options = {"sandbox": BubblewrapSandbox()}
+    for command in ("cat apps/api/{.env,notes}; mv apps .venv", "cat .venv/api/{.env,notes}"):
+        told = use(bash, options, command=command)
+        assert "public words" in told and "private words" not in told
+
+
+@pytest.mark.integration
+def test_a_folder_that_cannot_be_searched_for_env_files_is_covered_whole(root, use, monkeypatch):
+    def scandir(path, scandir=os.scandir):  # No mode would keep root out.
+        if "closed" in Path(path).parts:
+            raise PermissionError
+        return scandir(path)
+
+    (root / "closed").mkdir()
+    (root / "closed/.env").write_text("private words")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        command = "chmod 700 closed; cat closed/.env"
+        assert "No such file" in use(bash, {"sandbox": BubblewrapSandbox()}, command=command)
