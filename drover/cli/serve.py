@@ -25,8 +25,8 @@ def serve(
 ) -> None:
     """Serve agents over HTTP.
 
-    Set DROVER_API_TOKEN. The module may also define run_options, authenticate, services, state
-    and may_write_state.
+    Set DROVER_API_TOKEN. The module may also define run_options, authenticate, public_agents,
+    services, state and may_write_state.
     """
     import logging
 

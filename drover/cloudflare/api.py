@@ -39,7 +39,7 @@ _ACCESS = Access(None, _as_the_ingress_says)
 @contextlib.asynccontextmanager
 async def serving(built: Context, address: Address) -> AsyncIterator[ASGIApp]:
     application, settings, storage = built[Application], built[Settings], built[Storage]
-    service = Service(storage, application.agents, settings.quotas)
+    service = Service(storage, application.agents, settings.quotas, application.open_to_users())
     live, most = built[Live], settings.max_body_bytes
     routes = [
         *api_routes(service, _ACCESS, live, max_body_bytes=most, for_one_conversation=True),

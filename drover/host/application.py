@@ -1,20 +1,27 @@
 """What a host's owner supplies, on any platform."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from drover.facade.options import Services, require
-from drover.facade.registry import static_registry
+from drover.facade.registry import StaticRegistry, static_registry
 from drover.host.access import Authenticate
 from drover.host.state_sockets import MayWriteState
 from drover.host.worker import OptionsFor, RunOptions
 from drover.state.state import State, is_unbound
 from drover_effect import AgentRegistry, AgentSpec, ConfigError, Context, Stack
 
-_IN_A_MODULE = ("run_options", "authenticate", "services", "state", "may_write_state")
+_IN_A_MODULE = (
+    "run_options",
+    "authenticate",
+    "services",
+    "state",
+    "may_write_state",
+    "public_agents",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +34,24 @@ class Application:
     services: Services | None
     state: State[Any] | None
     may_write_state: MayWriteState | None
+    public_agents: Collection[str] | None
 
     def __post_init__(self) -> None:
         require("run_options", self.run_options, (Mapping, Callable), "a mapping or a function")
         require("authenticate", self.authenticate, Callable, "a function")
         require("services", self.services, (Mapping, Context, Stack), "{type: value}, or a Stack")
         require("may_write_state", self.may_write_state, Callable, "a function")
+        require("public_agents", self.public_agents, (list, tuple, Set), "a list of agents' ids")
         if self.state is not None and not is_unbound(self.state):
             raise ConfigError("state must be a State(...), and not that of one conversation.")
         if self.may_write_state and not self.state:
             raise ConfigError("may_write_state needs a state. Pass state=State(...).")
+
+    def open_to_users(self) -> Collection[str] | None:
+        """`None` is all. A subagent is left out, since it would run without its parent's guards."""
+        if self.public_agents is None and isinstance(self.agents, StaticRegistry):
+            return self.agents.top_level()
+        return self.public_agents
 
 
 def registry_of(agents: object) -> AgentRegistry:

@@ -1,6 +1,6 @@
 """`Host`."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any
@@ -45,6 +45,8 @@ class Host:
         services: For tools. A `Stack` is opened once, for the host's life.
         state: What each conversation has one of, for its tools and over a WebSocket.
         may_write_state: From a `Caller` and a conversation's id to whether they may change it.
+        public_agents: The ids that the role `user` may submit to. By default, those that are no
+            other agent's subagent, or all if `agents` is a registry of your own.
 
     Attributes:
         app: The ASGI app. Serve it, or mount it and pass `lifespan` to the outer app.
@@ -61,9 +63,16 @@ class Host:
         services: Services | None = None,
         state: State[Any] | None = None,
         may_write_state: MayWriteState | None = None,
+        public_agents: Collection[str] | None = None,
     ) -> None:
         given = Application(
-            registry_of(agents), run_options, authenticate, services, state, may_write_state
+            registry_of(agents),
+            run_options,
+            authenticate,
+            services,
+            state,
+            may_write_state,
+            public_agents,
         )
         require("storage", storage, Storage, "a Storage, such as SqliteStorage(path)")
         require("settings", settings, HostSettings, "a HostSettings")
@@ -84,7 +93,7 @@ class Host:
             state,
         )
         quotas = AdmissionQuotas(**settings.quotas.model_dump())
-        self._service = Service(blueprint.storage, blueprint.agents, quotas)
+        self._service = Service(blueprint.storage, blueprint.agents, quotas, given.open_to_users())
         self._is_running = False
         self.app = Starlette(exception_handlers=EXCEPTION_HANDLERS, lifespan=self.lifespan)
         self._renew()

@@ -1,6 +1,6 @@
 """What the HTTP API does, for a caller who has been recognised."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from drover.api.errors import ApiError
@@ -47,12 +47,19 @@ class Service:
         refusal: Why nothing is admitted just now, if that is so.
     """
 
-    def __init__(self, storage: Storage, agents: AgentRegistry, quotas: AdmissionQuotas) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        agents: AgentRegistry,
+        quotas: AdmissionQuotas,
+        public_agents: Collection[str] | None = None,
+    ) -> None:
         self.refusal: str | None = None
         self._ports = storage.ports
         self._runs = storage.aio
         self._agents = agents
         self._quotas = quotas
+        self._public_agents = public_agents
 
     async def submit(
         self, caller: Caller, conversation: str, key: str, asked: SubmitRequest
@@ -67,7 +74,7 @@ class Service:
             tenant=caller.tenant,
             principal=caller.principal,
         )
-        await self._require_runnable(submission)
+        await self._require_runnable(caller, submission)
         try:
             stored = await self._ports.ledger.admit(
                 submission, self._quotas, owner_only=not caller.has("operator")
@@ -81,13 +88,18 @@ class Service:
         await self._ports.wake.notify()
         return views.listing(stored.run)
 
-    async def _require_runnable(self, submission: Submission) -> None:
+    async def _require_runnable(self, caller: Caller, submission: Submission) -> None:
         """A repeat gets its first answer, though the agent may have changed since."""
+        name, public = submission.agent_id, self._public_agents
         try:
-            spec = await find_agent(self._agents, submission.agent_id)
-            if spec is None:
-                name = submission.agent_id
+            if (spec := await find_agent(self._agents, name)) is None:
                 raise ApiError("UnknownAgentError", f"This host has no agent {name!r:.100}.")
+            if not (public is None or name in public or caller.has("operator")):
+                raise ApiError(
+                    "ForbiddenError",
+                    f"Agent {name!r} needs the operator role, unless the host lists it in "
+                    "public_agents.",
+                )
             message_in(submission.payload or b"", spec)
         except (ApiError, InputValidationError):
             if not await self._ports.ledger.snapshot(submission.run_id):

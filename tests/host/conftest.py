@@ -53,6 +53,8 @@ class Desk:
         specs = [
             AgentSpec(id="desk", model=model, system_prompt=prompt, tools=self.tools),
             AgentSpec(id="typed", model=model, input_type=Order, output_type=Order),
+            AgentSpec(id="lead", model=model, subagents=["lead", "clerk"]),
+            AgentSpec(id="clerk", model=model),
         ]
         return static_registry({spec.id: spec for spec in specs})
 

@@ -457,6 +457,18 @@ def test_a_principal_cannot_add_to_the_conversation_of_another(served):
     assert listed(served.http(f"{tenant}:olga:operator")) == [run]
 
 
+def test_a_user_cannot_submit_to_a_subagent(served):
+    user, operator = served.http("shop:ann:user"), served.http("shop:bob:operator")
+    refusal = post(user, agent="clerk")
+    assert refusal.status_code == 403 and "public_agents" in refusal.text
+    assert post(user, agent="lead").status_code == post(operator, agent="clerk").status_code == 202
+
+
+def test_public_agents_says_which_a_user_may_submit_to(serve):
+    user = serve(public_agents=["clerk"]).http("shop:ann:user")
+    assert [post(user, agent=name).status_code for name in ("clerk", "desk")] == [202, 403]
+
+
 def test_run_options_and_the_caller_reach_the_run(serve):
     served = serve(
         run_options=lambda run: {"meta": {"for": f"{run.agent_id} {run.conversation_id}"}}
