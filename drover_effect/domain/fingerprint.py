@@ -8,6 +8,8 @@ from drover_effect.domain.schemas import Schema, rewrite_schema
 
 _WORDING = frozenset({"title", "description", "examples", "$comment"})
 _LOCAL = "#/$defs/"
+_DECIMAL_PATTERN = "^(?!^[-+.]*$)"
+_FRACTION = {"type": "string", "format": "fraction"}
 
 
 def digest(value: Any) -> str:
@@ -24,7 +26,7 @@ def shape_of(schema: Schema | None) -> Any:
     used: list[str] = []
 
     def bare(node: Schema) -> Schema:
-        node = {key: value for key, value in node.items() if key not in _WORDING}
+        node = _for_any_pydantic({key: node[key] for key in node if key not in _WORDING})
         node.pop("discriminator", None)  # It only repeats the names of definitions.
         if "default" in node:
             node["default"] = _unordered(node["default"])
@@ -41,6 +43,18 @@ def shape_of(schema: Schema | None) -> Any:
     for name in used:  # Grows as definitions refer to further ones.
         shapes.append(rewrite_schema(definitions[name], bare))
     return shapes
+
+
+def _for_any_pydantic(node: Schema) -> Schema:
+    """Drops what only some versions of pydantic say of a type, so that an upgrade is no drift."""
+    if node.get("additionalProperties") is False:  # Of a dataclass among a tool's parameters.
+        del node["additionalProperties"]
+    if str(node.get("pattern")).startswith(_DECIMAL_PATTERN):
+        del node["pattern"]
+    if isinstance(node.get("anyOf"), list) and _FRACTION in node["anyOf"]:
+        choices = [choice for choice in node.pop("anyOf") if choice != {"type": "number"}]
+        node |= _FRACTION if choices == [_FRACTION] else {"anyOf": choices}
+    return node
 
 
 def _unordered(value: Any) -> Any:
