@@ -19,7 +19,6 @@ from drover_effect.domain.errors import (
     CancelledError,
     ConfigError,
     ConversationBusyError,
-    DriftError,
     DroverError,
     ErrorTag,
     ForeignConversationError,
@@ -87,10 +86,10 @@ from drover_effect.domain.submissions import (
     RunSummary,
     Snapshot,
     Submission,
-    new_token,
 )
 from drover_effect.domain.text import (
     dump_json,
+    is_json,
     parse_json,
     printable,
     well_formed,
@@ -118,12 +117,12 @@ from drover_effect.durable.reopening import not_paused
 from drover_effect.durable.resuming import Resumption, resume
 from drover_effect.durable.scheduler import Scheduler
 from drover_effect.durable.starting import begin_stored
-from drover_effect.durable.stored_log import StoredLog, storage_faults
-from drover_effect.engine.attempt import attempt
+from drover_effect.durable.stored_log import StoredLog
+from drover_effect.engine.attempt import Opening, attempt
 from drover_effect.engine.control import Control, Stop
 from drover_effect.engine.endings import cut_off, unstarted
 from drover_effect.engine.history import usable_history
-from drover_effect.engine.journal import Journal, Log
+from drover_effect.engine.journal import Journal
 from drover_effect.engine.opening import begin, never_begin
 from drover_effect.engine.projection import closing_events
 from drover_effect.engine.routes import Route
@@ -187,7 +186,6 @@ __all__ = [
     "Deltas",
     "Deny",
     "Deployment",
-    "DriftError",
     "DroverError",
     "Duty",
     "Effort",
@@ -205,7 +203,6 @@ __all__ = [
     "Journal",
     "Kit",
     "Layer",
-    "Log",
     "Media",
     "Message",
     "Model",
@@ -218,6 +215,7 @@ __all__ = [
     "NotFoundError",
     "OnApproval",
     "Opaque",
+    "Opening",
     "Operations",
     "OutputRetry",
     "OutputValidationError",
@@ -306,12 +304,12 @@ __all__ = [
     "home_of_conversation",
     "home_of_run",
     "is_id",
+    "is_json",
     "limits",
     "merged",
     "message_in",
     "mint",
     "never_begin",
-    "new_token",
     "not_paused",
     "parse_json",
     "perform",
@@ -323,7 +321,6 @@ __all__ = [
     "resume",
     "rewrite_schema",
     "storable_meta",
-    "storage_faults",
     "submission_of",
     "tool",
     "unstarted",

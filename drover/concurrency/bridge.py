@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from drover.concurrency.loop_thread import LoopThread
-from drover.concurrency.notifier import Notifier
+from drover.concurrency.notifier import outcome
 from drover_effect import ConfigError
 
 T = TypeVar("T")
@@ -54,7 +54,4 @@ async def call(coroutine: Coroutine[Any, Any, T]) -> T:
 
 async def call_apart(coroutine: Coroutine[Any, Any, T]) -> T:
     """Like `call`, but out of reach of the cancellation of a caller that is on the bridge too."""
-    future, done = submit(coroutine), Notifier()
-    future.add_done_callback(lambda _: done.notify())
-    await done.wait(future.done)
-    return future.result()
+    return await outcome(submit(coroutine))

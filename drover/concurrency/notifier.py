@@ -6,6 +6,10 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Wake = Callable[[], None]
 
@@ -61,6 +65,14 @@ class Notifier:
                     await woken()
             finally:
                 self.waiters.pop(wake, None)
+
+
+async def outcome(future: Future[T]) -> T:
+    """Wait on the running loop. If the caller is cancelled, the work goes on."""
+    done = Notifier()
+    future.add_done_callback(lambda _: done.notify())
+    await done.wait(future.done)
+    return future.result()
 
 
 def _asyncio_waiter() -> tuple[Wake, Callable[[], Awaitable[None]]]:

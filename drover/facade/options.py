@@ -29,6 +29,7 @@ from drover_effect import (
     Journal,
     Kit,
     OnApproval,
+    Opening,
     Plugin,
     Route,
     Run,
@@ -48,7 +49,6 @@ from drover_effect import (
 )
 
 Services = Mapping[Any, object] | Context | Stack[Any]
-Opening = Callable[[Run], Awaitable[None]]
 
 log = logging.getLogger("drover")
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from drover.concurrency.loop_thread import LoopThread
-from drover.concurrency.notifier import Notifier
+from drover.concurrency.notifier import outcome
 from drover.concurrency.process import ProcessBound
 
 if TYPE_CHECKING:
@@ -56,14 +56,6 @@ async def end(sessions: Collection["Session"]) -> None:
 
 def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(coroutine, thread.loop)
-
-
-async def outcome(future: Future[T]) -> T:
-    """Wait on the caller's loop. If the caller is cancelled, the work goes on."""
-    done = Notifier()
-    future.add_done_callback(lambda _: done.notify())
-    await done.wait(future.done)
-    return future.result()
 
 
 async def call(coroutine: Coroutine[Any, Any, T]) -> T:

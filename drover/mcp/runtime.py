@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
+from drover.concurrency.notifier import outcome
 from drover.mcp import loop
 from drover.mcp.catalogue import Catalogue
 from drover.mcp.config import read, servers_in
@@ -99,7 +100,7 @@ class McpRuntime:
     async def aclose(self) -> None:
         """As `close`, without blocking the loop."""
         if closing := self._start_closing():
-            await loop.outcome(closing)
+            await outcome(closing)
 
     def _start_closing(self) -> Future[None] | None:
         for link in self._links:

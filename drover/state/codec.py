@@ -5,8 +5,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import PydanticSerializationError
 
-from drover.storage.sql.states import is_json
-from drover_effect import ConfigError, InputValidationError, Invalid, limits, validated
+from drover_effect import ConfigError, InputValidationError, Invalid, is_json, limits, validated
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Any, Generic, Self, TypeVar
 
 from typing_extensions import TypeForm
 
+from drover.concurrency.inline import run_inline
 from drover.state.definition import Address, Definition
 from drover.state.operations import SERVER, StateOperations
-from drover.state.waiting import Blocking, Waiting
-from drover.storage.sqlite.transactions import run_inline
+from drover.state.waiting import InThisThread, Waiting
 from drover.storage.storage import Storage
 from drover_effect import ConfigError, Context, conversation_id_of, require_id
 
@@ -95,7 +95,7 @@ class State(Generic[T]):
     def _point_at(self, address: Callable[[], Address], owner: str | None) -> None:
         self._address = address
         self.aio = StateOperations(self.definition, address, Waiting(), owner)
-        self._blocking = StateOperations(self.definition, address, Blocking(), owner)
+        self._blocking = StateOperations(self.definition, address, InThisThread(), owner)
 
 
 def is_unbound(service: object) -> bool:

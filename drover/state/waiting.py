@@ -26,7 +26,7 @@ class Waiting:
         await anyio.sleep(seconds)
 
 
-class Blocking(Waiting):
+class InThisThread(Waiting):
     """Never suspends, so the user's functions run in the caller's thread, and not on the bridge."""
 
     async def for_storage(self, call: Coroutine[Any, Any, T]) -> T:

@@ -5,12 +5,13 @@ import threading
 import weakref
 from typing import TypeVar
 
+from drover.concurrency.inline import run_inline
 from drover.concurrency.process import ProcessBound
 from drover.storage.sql import sql_ports
 from drover.storage.sql.database import Operation
 from drover.storage.sql.owners import LocalOwners
 from drover.storage.sqlite.connection import create_tables, translated
-from drover.storage.sqlite.transactions import Direct, run_inline
+from drover.storage.sqlite.transactions import Direct
 from drover.storage.storage import Storage
 
 T = TypeVar("T")

@@ -39,6 +39,15 @@ def dump_json(value: Any) -> bytes:
         return pydantic_core.to_json(_mended(value), inf_nan_mode="strings", fallback=_plain)
 
 
+def is_json(data: str | bytes) -> bool:
+    """As a browser reads it, so with no NaN."""
+    try:
+        pydantic_core.from_json(data, allow_inf_nan=False)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
 def parse_json(data: str | bytes) -> Any:
     """Parse JSON up to 200 levels deep, or raise `ValueError`.
 

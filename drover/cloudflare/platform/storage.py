@@ -9,10 +9,10 @@ from drover.cloudflare.platform.interop import ffi, settled
 from drover.cloudflare.platform.loop import this_loop
 from drover.cloudflare.platform.statements import ObjectSql
 from drover.concurrency.errands import Errands, Report
+from drover.concurrency.inline import run_inline
 from drover.storage.sql import sql_ports
 from drover.storage.sql.database import Operation
 from drover.storage.sql.owners import LocalOwners
-from drover.storage.sqlite.transactions import run_inline
 from drover.storage.storage import Storage
 from drover_effect import StorageError, printable
 

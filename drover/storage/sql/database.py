@@ -8,6 +8,8 @@ T = TypeVar("T")
 
 Row = Sequence[Any]
 
+_MOST_PARAMETERS = 100  # All that a Durable Object allows.
+
 
 class Sql(Protocol):
     """A connection. Statements mark parameters with `?`, and are valid in SQLite and PostgreSQL.
@@ -26,6 +28,15 @@ class Sql(Protocol):
 
     async def now(self) -> float:
         """The database's clock, in seconds since the epoch."""
+
+
+async def rows_for(sql: Sql, query: str, ids: Sequence[str]) -> list[Row]:
+    """The rows of a query that ends in `IN`, for any number of ids."""
+    rows: list[Row] = []
+    for start in range(0, len(ids), _MOST_PARAMETERS):
+        some = ids[start : start + _MOST_PARAMETERS]
+        rows += await sql.all(f"{query} ({', '.join('?' * len(some))})", *some)
+    return rows
 
 
 Operation = Callable[[Sql], Coroutine[Any, Any, T]]

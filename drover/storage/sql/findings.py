@@ -9,8 +9,7 @@ from drover.storage.sql import loads
 from drover.storage.sql.database import Row, Sql
 from drover.storage.sql.logged import Damaged, Logged, LoggedRun, read_log
 from drover.storage.sql.snapshots import IS_UNSETTLED, UNSETTLED
-from drover.storage.sql.states import is_json
-from drover_effect import Tail
+from drover_effect import Tail, is_json
 
 _RUNS = """SELECT run_id, status, first_position, last_position, attempts IS NOT NULL,
         EXISTS (SELECT 1 FROM payloads WHERE run = r.sequence), sequence

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
-from pydantic_core import from_json
-
-from drover.storage.sql.database import Sql
+from drover.storage.sql.database import Sql, rows_for
 from drover.storage.sql.writes import Writes, insert_conversation
 from drover_effect import StorageError, StoredState
 
 SCHEMA_VERSION = 1
 
-_IDS_PER_QUERY = 100  # All the parameters that a Durable Object allows.
 _READ = """SELECT s.schema_version, s.stamp, coalesce(s.version, 0),
         CASE WHEN s.stamp = ? THEN NULL ELSE s.body END, c.key, c.owner
     FROM deployment LEFT JOIN states s ON s.conversation_id = ?
@@ -42,25 +39,9 @@ class SqlStates:
         return await self._writes.write(swap, [conversation_id])
 
     async def stamps(self, conversation_ids: Sequence[str]) -> dict[str, str]:
-        async def stamps(sql: Sql) -> dict[str, str]:
-            found: dict[str, str] = {}
-            for start in range(0, len(conversation_ids), _IDS_PER_QUERY):
-                ids = conversation_ids[start : start + _IDS_PER_QUERY]
-                statement = f"""SELECT conversation_id, stamp FROM states
-                    WHERE conversation_id IN ({", ".join("?" * len(ids))})"""
-                found |= {row[0]: row[1] for row in await sql.all(statement, *ids)}
-            return found
-
-        return await self._writes.database.read(stamps)
-
-
-def is_json(body: bytes | str) -> bool:
-    """As a browser reads it, so with no NaN."""
-    try:
-        from_json(body, allow_inf_nan=False)
-    except (ValueError, TypeError):
-        return False
-    return True
+        query = "SELECT conversation_id, stamp FROM states WHERE conversation_id IN"
+        rows = await self._writes.database.read(lambda sql: rows_for(sql, query, conversation_ids))
+        return {row[0]: row[1] for row in rows}
 
 
 async def _read(sql: Sql, conversation_id: str, known: StoredState) -> StoredState:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 import anyio
 
 from drover.concurrency.notifier import Notifier
-from drover.storage.sql.database import Database
+from drover.storage.sql.database import Database, rows_for
 
 _POLL_SECONDS = 0.1
-_IDS_PER_QUERY = 500
 
 
 @dataclass(eq=False, slots=True)
@@ -73,11 +72,6 @@ class Watches:
     async def _poll(self) -> None:
         self._next_poll = time.monotonic() + _POLL_SECONDS
         ids = list(self._by_conversation)
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            await self._poll_some(ids[start : start + _IDS_PER_QUERY])
-
-    async def _poll_some(self, ids: list[str]) -> None:
-        statement = f"""SELECT conversation_id, position FROM conversations
-            WHERE conversation_id IN ({", ".join("?" * len(ids))})"""
-        for row in await self._database.read(lambda sql: sql.all(statement, *ids)):
+        query = "SELECT conversation_id, position FROM conversations WHERE conversation_id IN"
+        for row in await self._database.read(lambda sql: rows_for(sql, query, ids)):
             self.announce(*row)

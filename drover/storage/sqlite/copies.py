@@ -6,9 +6,10 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 
+from drover.concurrency.inline import run_inline
 from drover.storage.sql.upkeep import Audit, verify
 from drover.storage.sqlite.connection import existing, is_damage, translated
-from drover.storage.sqlite.transactions import Direct, run_inline
+from drover.storage.sqlite.transactions import Direct
 from drover_effect import ConfigError, StorageError, printable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 
+from drover.concurrency.inline import run_inline
 from drover.storage.sql.deployment import read_deployment
 from drover.storage.sql.generations import begin_generation
 from drover.storage.sql.upkeep import Restored
@@ -17,7 +18,7 @@ from drover.storage.sqlite.copies import (
     staged_copy,
 )
 from drover.storage.sqlite.pinning import is_in_use
-from drover.storage.sqlite.transactions import Direct, run_inline
+from drover.storage.sqlite.transactions import Direct
 from drover_effect import ConfigError, Deployment, StorageError
 
 

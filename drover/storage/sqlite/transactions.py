@@ -2,13 +2,12 @@
 
 import sqlite3
 import time
-from collections.abc import Coroutine, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
+from drover.concurrency.inline import run_inline
 from drover.storage.sql.database import Operation, Row, Sql
 from drover_effect import DroverError
-
-T = TypeVar("T")
 
 
 class Direct(Sql):
@@ -22,14 +21,6 @@ class Direct(Sql):
 
     async def now(self) -> float:
         return time.time()
-
-
-def run_inline(coroutine: Coroutine[Any, Any, T]) -> T:
-    try:
-        coroutine.send(None)
-    except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
-    raise RuntimeError("An SQL operation awaited something other than its connection.")
 
 
 def commit_together(db: sqlite3.Connection, operations: Sequence[Operation[Any]]) -> list[Any]:
