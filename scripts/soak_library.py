@@ -12,7 +12,8 @@ from soak_gauges import sample
 from drover import AbortSignal, Approve, SqliteStorage, resume_agent, run_agent
 from drover.state import State
 
-LANES = 16
+CALLERS_AT_ONCE = 2
+LANES = 32
 
 
 class Caller:
@@ -24,16 +25,17 @@ class Caller:
         # One signal for all, as a program has for its shutdown. It must let go of each run.
         self.options = options | {"signal": AbortSignal()}
         self.stored = self.options | {"storage": storage, "services": {State[int]: tally}}
+        usual = [lambda: self.finish("helper", "talk", self.options), self.stream]
         self.kinds = itertools.cycle(
             [
-                lambda: self.finish("helper", "talk", self.options),
+                *usual * 8,
                 lambda: self.finish("helper", "compute", self.options),
                 lambda: self.finish("helper", "fail", self.options),
                 lambda: self.finish("lead", "task", self.options),
                 lambda: self.finish("lead", "task", self.stored),
                 lambda: self.finish("clerk", "count", self.stored),
-                self.stream,
                 lambda: self.abort("turn_start", self.options),
+                lambda: self.abort("tool_call_start", self.options),
                 lambda: self.abort("tool_call_start", self.stored),
                 self.pause,
             ]
@@ -51,7 +53,7 @@ class Caller:
         expect(await self.result(run_agent(self.agents[agent], prompt, **options)))
 
     async def stream(self):
-        handle = run_agent(self.agents["helper"], "look", **self.options)
+        handle = run_agent(self.agents["helper"], "talk", **self.options)
         await self.until(handle, "assistant_delta")
         await self.until(handle, "run_end")
         expect(await self.result(handle))
@@ -120,6 +122,6 @@ def soak_library(url, db, runs, rounds):
         ]
         each = runs // rounds // len(shares)
         for done in range(1, rounds + 1):
-            with ThreadPoolExecutor(len(shares)) as callers:
+            with ThreadPoolExecutor(CALLERS_AT_ONCE) as callers:
                 list(callers.map(lambda work: work(each), shares))
             yield {"runs": done * each * len(shares)} | sample()
