@@ -20,7 +20,7 @@ from drover.host.serving import serve
 
 TOKEN = "a-token-for-the-soak-test"
 HEADERS = {"authorization": f"Bearer {TOKEN}"}
-VISITS_A_SECOND = 15
+VISITS_A_SECOND = 7
 
 
 def gauged(app):

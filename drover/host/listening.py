@@ -15,6 +15,9 @@ from drover_effect import ConfigError, printable
 
 _BACKLOG = 2048
 _LAST_REQUESTS_SECONDS = 3
+# Longer than the client and most proxies keep an idle connection. If this end closed it first, a
+# request sent at that moment would be lost.
+_KEEP_IDLE_SECONDS = 75
 
 
 def listen(bind: str, port: int) -> socket.socket:
@@ -51,6 +54,7 @@ class Server(uvicorn.Server):
                 access_log=False,
                 server_header=False,
                 timeout_graceful_shutdown=_LAST_REQUESTS_SECONDS,
+                timeout_keep_alive=_KEEP_IDLE_SECONDS,
                 **options,
             )
         )
