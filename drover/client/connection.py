@@ -102,7 +102,7 @@ class Connection:
         )
         pool = await Pool.of_this_loop()
         try:
-            async with pool.transport(self._origin, "httpx") as transport:
+            async with pool.transport(self._origin) as transport:
                 response = await transport.handle_async_request(request)
                 if not response.is_success:
                     raise _refusal(response, await _read(response))

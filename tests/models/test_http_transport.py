@@ -1,6 +1,7 @@
 """What every HTTP protocol shares: retries, limits, connections and keys."""
 
 import asyncio
+import base64
 import gc
 import gzip
 import json
@@ -13,7 +14,7 @@ import respx
 from chat_streams import KEY, delta, fragment, model_at, run, says, start, stream
 from mock_provider import MockProvider, Response, sse
 
-from drover import ConfigError, OpenAIChatModel
+from drover import AgentSpec, ConfigError, ModelSettings, OpenAIChatModel, run_agent
 
 OK = says("ok")
 HALF = sse(delta(content="half"))
@@ -95,6 +96,16 @@ def test_silence_times_out(provider):
     assert "sent nothing for 0.02 s" in error.message
 
 
+def test_a_server_that_never_reads_times_out(provider):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        model = model_at(
+            provider, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}", idle_timeout=0.01
+        )
+        more_than_buffers_hold = ModelSettings(extra_body={"filler": "x" * 8_000_000})
+        spec = AgentSpec(id="a", model=model, settings=more_than_buffers_hold)
+        assert "5 attempts" in run_agent(spec, "Hi").result.wait(60).error.message
+
+
 @pytest.mark.parametrize(
     ("limit", "start_of_body", "filler"),
     [
@@ -111,6 +122,14 @@ def test_a_response_beyond_a_limit_is_refused_before_it_ends(
     monkeypatch.setattr(f"drover_effect.limits.{limit}", 2**20)
     result = run(provider, Response(start_of_body + filler * 1200, then="hang"))
     assert "limit of 1 MiB" in result.error.message and len(provider.requests) == 1
+
+
+def test_a_large_request_arrives_whole(provider):
+    provider.reply(OK)
+    text = "x" * 2**20 + "!"
+    spec = AgentSpec(id="a", model=model_at(provider), system_prompt=text)
+    assert run_agent(spec, "Hi").result.wait().output == "ok"
+    assert provider.requests[0].json["messages"][0]["content"] == text
 
 
 def test_a_compressed_stream_is_read(provider):
@@ -244,6 +263,16 @@ def test_a_proxy_in_the_environment_is_used(provider, monkeypatch, no_proxy, ans
         monkeypatch.setenv("NO_PROXY", no_proxy)
         assert run(provider, OK).output == answer
     assert all(request.target.startswith(provider.url) for request in proxy.requests)
+
+
+def test_a_proxy_gets_its_password(provider, monkeypatch):
+    with MockProvider() as proxy:
+        proxy.reply(OK)
+        monkeypatch.setenv("HTTP_PROXY", proxy.url.replace("//", "//me:p%40ss@"))
+        assert run(provider, failure(401)).output == "ok"
+    headers = proxy.requests[0].headers
+    assert headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:p@ss").decode()
+    assert headers["authorization"] == f"Bearer {KEY}"
 
 
 def test_an_unusable_proxy_is_named_without_its_password(provider, monkeypatch, caplog):

@@ -13,12 +13,12 @@ from drover_effect import ConfigError
 
 TransportName = Literal["httpx", "aiohttp"]
 
+CONNECT_SECONDS = 15.0
 KEEP_IDLE_SECONDS = 60.0
 
 _ONE_CONNECTION = httpx.Limits(
     max_connections=1, max_keepalive_connections=1, keepalive_expiry=KEEP_IDLE_SECONDS
 )
-_ANY_NUMBER = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_IDLE_SECONDS)
 
 
 def chosen_transport(given: str | None) -> TransportName:
@@ -33,31 +33,42 @@ def chosen_transport(given: str | None) -> TransportName:
     return "aiohttp"
 
 
-def connect(origin: str, name: TransportName) -> httpx.AsyncBaseTransport:
-    """httpx's has one connection. aiohttp's has as many as it needs."""
+def connect(origin: str) -> httpx.AsyncBaseTransport:
+    """A transport with one connection."""
+    tls, proxy = tls_for(origin), proxy_for(origin)
+    try:
+        return httpx.AsyncHTTPTransport(verify=tls, limits=_ONE_CONNECTION, proxy=proxy)
+    except ImportError:
+        raise unusable_proxy(origin) from None
+
+
+def proxy_for(origin: str) -> str | None:
     scheme, _, host = origin.partition("://")
     proxies = urllib.request.getproxies()
     address = proxies.get(scheme) or proxies.get("all")
-    tls = _tls(scheme)
+    if not address or urllib.request.proxy_bypass(host):
+        return None
     try:
-        proxy = None
-        if address and not urllib.request.proxy_bypass(host):
-            proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-        if name == "httpx":
-            return httpx.AsyncHTTPTransport(verify=tls, limits=_ONE_CONNECTION, proxy=proxy)
-    except (ValueError, ImportError, httpx.InvalidURL):  # Their text may quote its password.
-        raise ConfigError(
-            f"The proxy in {scheme.upper()}_PROXY or ALL_PROXY must look like http://host:port. "
-            "For SOCKS, install httpx[socks]."
-        ) from None
-    from drover.models.http.on_aiohttp import Transport
+        httpx.Proxy(address := address if "://" in address else f"http://{address}")
+    except (ValueError, httpx.InvalidURL):  # Their text may quote its password.
+        raise unusable_proxy(origin) from None
+    return address
 
-    return Transport(verify=tls, limits=_ANY_NUMBER, proxy=proxy)
+
+def unusable_proxy(origin: str) -> ConfigError:
+    return ConfigError(
+        f"The proxy in {origin.partition(':')[0].upper()}_PROXY or ALL_PROXY must look like "
+        "http://host:port. For SOCKS, install httpx[socks] and use the httpx transport."
+    )
+
+
+def tls_for(origin: str) -> ssl.SSLContext:
+    return _tls(origin.partition(":")[0])
 
 
 @functools.cache
 def _has_aiohttp() -> bool:
-    return importlib.util.find_spec("httpx_aiohttp") is not None
+    return importlib.util.find_spec("aiohttp") is not None
 
 
 @functools.cache

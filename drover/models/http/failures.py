@@ -5,10 +5,12 @@ import math
 import re
 import ssl
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import httpx
 
+from drover.models.http.reply import Reply
 from drover_effect import ModelError, dump_json, parse_json, printable
 
 _PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)} - {501, 505})
@@ -40,9 +42,9 @@ _ADVICE = {
 _REQUEST_IDS = ("x-request-id", "request-id", "apim-request-id")
 
 
-def refused(response: httpx.Response, body: bytes) -> ModelError:
+def refused(reply: Reply, body: bytes) -> ModelError:
     """The error for a response that is not a success."""
-    status, headers = response.status_code, response.headers
+    status, headers = reply.status, reply.headers
     try:
         error = parse_json(body)
     except ValueError:
@@ -50,12 +52,12 @@ def refused(response: httpx.Response, body: bytes) -> ModelError:
     said = _describe(error)
     lasting = _lasting_quota(error, said)
     advice = lasting or _ADVICE.get(status, "")
-    if response.is_redirect:
+    if 300 <= status < 400:
         advice = "Redirects are not followed, so that the key stays here: correct the base URL."
     retryable = status in _PASSING_STATUSES and not (lasting or _NO_CREDIT.search(said))
     if headers.get("x-should-retry") in ("true", "false"):
         retryable = headers["x-should-retry"] == "true"
-    message = f"HTTP {status}: {_sentence(said or response.reason_phrase)} {advice}".rstrip()
+    message = f"HTTP {status}: {_sentence(said or reply.reason)} {advice}".rstrip()
     wait = _retry_delay(error) or retry_after(headers)
     return ModelError(message, retryable=retryable, retry_after=wait)
 
@@ -96,7 +98,7 @@ def is_overflow(said: str, error: ModelError) -> bool:
     return bool(_OVERFLOW.search(said)) and not is_throttled
 
 
-def request_id(headers: httpx.Headers) -> str | None:
+def request_id(headers: Mapping[str, str]) -> str | None:
     return next((printable(headers[name], 100) for name in _REQUEST_IDS if name in headers), None)
 
 
@@ -151,7 +153,7 @@ def _sentence(text: str) -> str:
     return line if line.endswith(".") else f"{line}."
 
 
-def retry_after(headers: httpx.Headers) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     try:
         if "retry-after-ms" in headers:
             seconds = float(headers["retry-after-ms"]) / 1000

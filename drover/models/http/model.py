@@ -132,8 +132,7 @@ class HttpModel(ABC):
         if framing := _FRAMING & extra.keys():
             raise ConfigError(f"extra_headers cannot set {', '.join(framing)}.")
         headers = {"content-type": "application/json", "user-agent": "drover"}
-        headers |= {**self.headers(self._key), **extra}
-        return [(name.encode(), value.encode()) for name, value in headers.items()]
+        return {**headers, **self.headers(self._key), **extra}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} at {self._sender.endpoint.origin}>"

@@ -9,16 +9,19 @@ import contextlib
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
+from typing import TYPE_CHECKING
 
 import anyio.lowlevel
 import httpx
 
 from drover.concurrency.process import ProcessBound
-from drover.models.http.connecting import KEEP_IDLE_SECONDS, TransportName, connect
+from drover.models.http.connecting import KEEP_IDLE_SECONDS, connect
+from drover.models.http.turnstile import Turnstile
+
+if TYPE_CHECKING:
+    from drover.models.http.on_aiohttp import Session
 
 _CLOSE_SECONDS = 1.0
-_CROWD = 128
-_AT_A_TIME = 4
 
 
 class Pool:
@@ -27,10 +30,9 @@ class Pool:
     def __init__(self, loop: object) -> None:
         self._idle: defaultdict[str, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
-        self._shared: dict[str, httpx.AsyncBaseTransport] = {}
+        self._sessions: dict[str, Session] = {}
         self._only: httpx.AsyncBaseTransport | None = None
-        self._in_use = 0
-        self._turnstile = anyio.Semaphore(_AT_A_TIME, fast_acquire=True)
+        self.turnstile = Turnstile()
         self._closer = self._close_with(loop)
 
     @staticmethod
@@ -58,38 +60,30 @@ class Pool:
         for idle in list(self._idle.values()):
             while idle:
                 await _close(idle.pop()[1])
-        while self._shared:
-            await _close(self._shared.popitem()[1])
+        while self._sessions:
+            await _close(self._sessions.popitem()[1])
+
+    def session(self, origin: str) -> "Session":
+        """aiohttp keeps a pool of its own."""
+        if origin not in self._sessions:
+            from drover.models.http.on_aiohttp import Session
+
+            self._sessions[origin] = Session(origin)
+        return self._sessions[origin]
 
     @contextlib.asynccontextmanager
-    async def transport(
-        self, origin: str, name: TransportName
-    ) -> AsyncIterator[httpx.AsyncBaseTransport]:
+    async def transport(self, origin: str) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """The connection used last, which is the likeliest to be open still, or a new one."""
         if self._only:
             yield self._only
             return
-        if self._in_use >= _CROWD:
-            # A crowd that moves in lockstep sends nothing until all of it is ready, and then
-            # all of it waits. Letting a few through each time round the loop overlaps the two.
-            async with self._turnstile:
-                await anyio.lowlevel.checkpoint()
-        self._in_use += 1
+        idle = self._idle[origin]
+        transport = idle.pop()[1] if idle else connect(origin)
         try:
-            if name == "aiohttp":  # It keeps a pool of its own.
-                if origin not in self._shared:
-                    self._shared[origin] = connect(origin, name)
-                yield self._shared[origin]
-                return
-            idle = self._idle[origin]
-            transport = idle.pop()[1] if idle else connect(origin, name)
-            try:
-                yield transport
-            except BaseException:
-                await _close(transport)
-                raise
-        finally:
-            self._in_use -= 1
+            yield transport
+        except BaseException:
+            await _close(transport)
+            raise
         idle.append((now := time.monotonic(), transport))
         while idle and idle[0][0] < now - KEEP_IDLE_SECONDS:
             await _close(idle.popleft()[1])
@@ -126,6 +120,6 @@ class _Pools(ProcessBound):
 _pools = _Pools()
 
 
-async def _close(transport: httpx.AsyncBaseTransport) -> None:
+async def _close(transport: "httpx.AsyncBaseTransport | Session") -> None:
     with anyio.CancelScope(shield=True), contextlib.suppress(Exception):
         await transport.aclose()

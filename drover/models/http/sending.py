@@ -1,19 +1,20 @@
 """Posting a body, on drover's connections or on a user's client."""
 
+from collections.abc import Mapping
+
 import anyio
 import httpx
 
 from drover.concurrency.notifier import in_trio
-from drover.models.http.connecting import TransportName
+from drover.models.http.connecting import CONNECT_SECONDS, TransportName
 from drover.models.http.endpoint import Endpoint
-from drover.models.http.failures import refused, request_id, unreachable
+from drover.models.http.failures import refused, unreachable
 from drover.models.http.pool import Pool
-from drover.models.http.streaming import Decoder, read_response
-from drover_effect import ModelError, ModelResponse
+from drover.models.http.reply import LINGER_SECONDS, Reply
+from drover.models.http.streaming import Decoder, read_reply
+from drover_effect import ModelResponse
 
-_CONNECT_SECONDS = 15.0
-
-Headers = list[tuple[bytes, bytes]]
+Headers = Mapping[str, str]
 
 
 class Sender:
@@ -29,7 +30,7 @@ class Sender:
         self.endpoint = endpoint
         self._client = client
         self._transport = transport
-        self._timeouts = {"connect": _CONNECT_SECONDS, "read": idle_timeout, "write": idle_timeout}
+        self._timeouts = {"connect": CONNECT_SECONDS, "read": idle_timeout, "write": idle_timeout}
 
     async def post(self, headers: Headers, body: bytes, decoder: Decoder) -> ModelResponse:
         try:
@@ -37,23 +38,26 @@ class Sender:
                 return await _read(await self._send_on(self._client, headers, body), decoder)
             return await self._post_on_pool(headers, body, decoder)
         except httpx.HTTPStatusError as error:  # From a hook on a user's client.
-            raise refused(error.response, b"") from None
+            raise refused(Reply.of(error.response), b"") from None
         except (httpx.HTTPError, OSError) as error:
             raise unreachable(error, self.endpoint.origin, self._timeouts["read"]) from None
 
     async def _post_on_pool(self, headers: Headers, body: bytes, decoder: Decoder) -> ModelResponse:
-        # Straight to the transport: a client's cookies, redirects and merging cost 0.1 ms a turn.
+        pool, to = await Pool.of_this_loop(), self.endpoint
+        async with pool.turnstile:
+            if self._transport == "aiohttp" and not in_trio():
+                session = pool.session(to.origin)
+                return await session.post(to, headers, body, decoder, self._timeouts["read"])
+            # Straight to the transport: a client's cookies, redirects and merging cost 0.1 ms.
+            async with pool.transport(to.origin) as transport:
+                response = await transport.handle_async_request(self._request(headers, body))
+                return await _read(response, decoder)
+
+    def _request(self, headers: Headers, body: bytes) -> httpx.Request:
         url, extensions = self.endpoint.url, {"timeout": self._timeouts}
-        name = self._transport if self._transport == "httpx" or not in_trio() else "httpx"
-        headers = [(b"host", url.netloc), (b"content-length", b"%d" % len(body)), *headers]
-        request = httpx.Request(
-            "POST", url, headers=headers, stream=_Body(body), extensions=extensions
-        )
-        if name == "aiohttp":
-            await request.aread()  # It sends a body that it has whole in one write.
-        pool = await Pool.of_this_loop()
-        async with pool.transport(self.endpoint.origin, name) as transport:
-            return await _read(await transport.handle_async_request(request), decoder)
+        framed = [(b"host", url.netloc), (b"content-length", b"%d" % len(body))]
+        framed += [(name.encode(), value.encode()) for name, value in headers.items()]
+        return httpx.Request("POST", url, headers=framed, stream=_Body(body), extensions=extensions)
 
     async def _send_on(
         self, client: httpx.AsyncClient, headers: Headers, body: bytes
@@ -66,11 +70,16 @@ class Sender:
 
 
 async def _read(response: httpx.Response, decoder: Decoder) -> ModelResponse:
+    """Decode the body, and leave its connection closed or ready for another request."""
+    reply = Reply.of(response)
     try:
-        answer = await read_response(response, decoder)
-    except BaseException as error:
-        if isinstance(error, ModelError) and (found := request_id(response.headers)):
-            error.args = (f"{error} Request id: {found}.",)
+        try:
+            answer = await read_reply(reply, decoder)
+        finally:
+            # Being cut off inside the read unwinds httpcore's nested generators, which would
+            # otherwise be left to the garbage collector.
+            await reply.drain(LINGER_SECONDS if decoder.done else 0)
+    except BaseException:
         with anyio.CancelScope(shield=True):
             await response.aclose()
         raise

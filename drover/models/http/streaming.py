@@ -5,15 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Any
 
-import anyio
 import httpx
 
-from drover.models.http.failures import refused, reported
+from drover.models.http.failures import refused, reported, request_id
+from drover.models.http.reply import Reply
 from drover.models.http.sse import EventReader, too_large
 from drover_effect import ModelError, ModelResponse, limits, parse_json, printable
 
 _ERROR_BODY_BYTES = 64 * 1024
-_LINGER_SECONDS = 0.25
 
 
 class Decoder(ABC):
@@ -40,31 +39,28 @@ class CutShort(ModelError):
         super().__init__("The response ended before it was complete.", retryable=True)
 
 
-async def read_response(response: httpx.Response, decoder: Decoder) -> ModelResponse:
-    """Decode the body, and leave its connection closed or ready for another request."""
-    # A hook on a user's client may have read the body already.
-    indirect = response.is_stream_consumed or "content-encoding" in response.headers
-    chunks: AsyncIterator[bytes] = (
-        response.aiter_bytes() if indirect else aiter(response.stream)  # type: ignore[arg-type]
-    )
+async def read_reply(reply: Reply, decoder: Decoder) -> ModelResponse:
+    """Decode the body, as far as its last event."""
     try:
-        if not response.is_success:
+        return await _read(reply, decoder)
+    except ModelError as error:
+        if found := request_id(reply.headers):
+            error.args = (f"{error} Request id: {found}.",)
+        raise
+
+
+async def _read(reply: Reply, decoder: Decoder) -> ModelResponse:
+    try:
+        if not 200 <= reply.status < 300:
             body = b""
             with contextlib.suppress(httpx.HTTPError):  # The status is enough to go by.
-                body = await _read_up_to(chunks, _ERROR_BODY_BYTES)
-            raise refused(response, body)
-        await _decode(chunks, decoder)
+                body = await _read_up_to(reply.chunks, _ERROR_BODY_BYTES)
+            raise refused(reply, body)
+        await _decode(reply.chunks, decoder)
         return decoder.finish()
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         said = printable(f"{type(error).__name__}: {error}", 200)
         raise ModelError(f"The response is malformed ({said}).", retryable=True) from error
-    finally:
-        # Reading on to the end keeps the connection. Being cut off inside the read unwinds
-        # httpcore's nested generators, which would otherwise be left to the garbage collector.
-        linger = _LINGER_SECONDS if decoder.done else 0
-        with anyio.move_on_after(linger, shield=True), contextlib.suppress(httpx.HTTPError):
-            async for _ in chunks:
-                pass
 
 
 async def _decode(chunks: AsyncIterator[bytes], decoder: Decoder) -> None:
