@@ -1,12 +1,13 @@
 """A stored run as an application sees it, with no spec at hand."""
 
+import contextlib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from drover_effect.domain.decisions import PendingCall
 from drover_effect.domain.errors import RunError, StorageError
 from drover_effect.domain.events import Event
-from drover_effect.domain.log import Tail
+from drover_effect.domain.log import Entry, Tail
 from drover_effect.domain.messages import Message
 from drover_effect.domain.records import CallDecided, Record, RunEnded, Verdict
 from drover_effect.domain.submissions import RunSummary, Snapshot
@@ -14,7 +15,7 @@ from drover_effect.domain.text import parse_json
 from drover_effect.domain.usage import Usage
 from drover_effect.durable.ports import StoragePorts
 from drover_effect.durable.reopening import read_children, recovery_of
-from drover_effect.durable.replay import Replay
+from drover_effect.durable.replay import PAGE, Replay
 from drover_effect.durable.stored_log import storage_faults
 from drover_effect.engine.endings import aborted
 from drover_effect.engine.projection import closing_events, project
@@ -125,19 +126,34 @@ class RunReader:
         """
         with storage_faults():
             while not self.is_at_rest:
-                await self._await_entry()
-                if events := await self._catch_up():
+                entries = await self._await_entries()
+                if events := self._while_running(entries) or await self._catch_up():
                     return events
         return []
 
-    async def _await_entry(self) -> None:
-        if self._snapshot:
-            store, conversation_id = self._ports.store, self._snapshot.run.conversation_id
-            seen = self._replay.tail.position if self._replay else self._seen
-            if seen is not None:
-                await store.observe(conversation_id, seen, 1, _LOOK_AGAIN_SECONDS)
-            if not self._replay:  # It is queued, and any entry may be its first.
-                self._seen = (await store.tail(conversation_id) or Tail()).position
+    async def _await_entries(self) -> list[Entry]:
+        """Those that follow what has been read, if the run has begun."""
+        if not self._snapshot:
+            return []
+        store, conversation_id = self._ports.store, self._snapshot.run.conversation_id
+        if self._replay:
+            seen = self._replay.tail.position
+            return await store.observe(conversation_id, seen, PAGE, _LOOK_AGAIN_SECONDS)
+        if self._seen is not None:  # It is queued, and any entry may be its first.
+            await store.observe(conversation_id, self._seen, 1, _LOOK_AGAIN_SECONDS)
+        self._seen = (await store.tail(conversation_id) or Tail()).position
+        return []
+
+    def _while_running(self, entries: list[Entry]) -> list[StoredEvent]:
+        """Until an attempt ends, each entry is this run's, and the ledger has nothing to add."""
+        with contextlib.suppress(StorageError):  # Catching up meets it again, and says why.
+            for entry in entries:
+                if self._replay and self._state.clock is not None:
+                    self._unread += self._events(entry.tail.position, self._replay.take(entry))
+            if self._state.clock is not None:
+                events, self._unread = self._unread, []
+                return events
+        return []
 
     async def _catch_up(self) -> list[StoredEvent]:
         snapshot = self._snapshot = await self._ports.find(self._state.run_id)

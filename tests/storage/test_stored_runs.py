@@ -155,6 +155,18 @@ def test_following_keeps_up_with_a_live_run(storage, on_loop):
     on_loop(main)
 
 
+def test_a_follower_that_fell_behind_stops_before_the_next_run(storage):
+    go_on = threading.Event()
+    spec = stepper(1, lambda _: anyio.to_thread.run_sync(go_on.wait))
+    handle = run_agent(spec, "go", storage=storage, run_id="r", conversation_id="c")
+    following = storage.follow("r")
+    seen = [next(following)]
+    go_on.set()
+    handle.result.wait()
+    answer(storage, conversation_id="c")
+    assert [*seen, *following] == storage.get_run("r").events
+
+
 @pytest.mark.parametrize("cancelled_read", [1, 2])
 def test_a_follower_that_is_cancelled_can_go_on_with_no_gap(cancelled_read, storage):
     answer(storage, stepper(2), run_id="r")
