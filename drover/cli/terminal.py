@@ -15,27 +15,35 @@ from rich.text import Text
 
 from drover_effect import dump_json
 
-_NOT_PLAIN = re.compile(r"[^ -~\n\t]")
+_NOT_PLAIN = re.compile(r"[^ -~\n\t]+")
 _HIDDEN = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _JOINERS = "\u200c\u200d"  # Emoji and several scripts need these, and they move nothing.
 
 
 def escaped(text: str) -> str:
     """Control characters as `\\x1b`. Each is judged alone, so a split sequence is caught too."""
-
-    def shown(found: re.Match[str]) -> str:
-        is_hidden = unicodedata.category(found[0]) in _HIDDEN and found[0] not in _JOINERS
-        return ascii(found[0])[1:-1] if is_hidden else found[0]
-
-    return _NOT_PLAIN.sub(shown, text.replace("\r\n", "\n"))
+    return _spelt_out(text.replace("\r\n", "\n"), _escaped_if_hidden)
 
 
-def json_text(value: Any, keeps: Callable[[str], bool] = str.isprintable) -> str:
+def json_text(value: Any) -> str:
     """One line of JSON that loses nothing, with an escape for all that cannot be seen."""
+    return _spelt_out(dump_json(value).decode(), lambda c: c if c.isprintable() else _in_json(c))
+
+
+def _spelt_out(text: str, spell: Callable[[str], str]) -> str:
+    """A printable stretch is passed whole, or most of the world's scripts would be slow."""
     return _NOT_PLAIN.sub(
-        lambda found: found[0] if keeps(found[0]) else json.dumps(found[0])[1:-1],
-        dump_json(value).decode(),
+        lambda found: found[0] if found[0].isprintable() else "".join(map(spell, found[0])), text
     )
+
+
+def _escaped_if_hidden(character: str) -> str:
+    is_hidden = unicodedata.category(character) in _HIDDEN and character not in _JOINERS
+    return ascii(character)[1:-1] if is_hidden else character
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 class Screen:
@@ -70,8 +78,11 @@ class Screen:
             self.write("\n")
 
     def json(self, value: Any) -> None:
+        self.json_line(dump_json(value).decode())
+
+    def json_line(self, text: str) -> None:
         """In ASCII, which is valid whatever the stream's encoding."""
-        self.write(json_text(value, keeps=lambda _: False) + "\n")
+        self.write(_NOT_PLAIN.sub(lambda found: _in_json(found[0]), text) + "\n")
 
 
 class Terminal:

@@ -9,7 +9,7 @@ from rich.text import Text
 from drover.cli import wording
 from drover.cli.terminal import Terminal
 from drover.facade.handle import RunHandle
-from drover_effect import Event, RunResult, Usage, parse_json
+from drover_effect import Event, RunResult, Usage
 
 
 class Display(Protocol):
@@ -31,7 +31,7 @@ class JsonLines:
 
     def follow(self, handle: RunHandle[Any]) -> None:
         for event in handle.events:
-            self._out.json(parse_json(event.to_json()))
+            self._out.json_line(event.to_json())
 
     def rest(self) -> None:
         pass

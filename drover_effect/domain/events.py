@@ -1,5 +1,6 @@
 """What a run tells its readers."""
 
+import functools
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -18,7 +19,12 @@ class _Event:
 
     def to_json(self) -> str:
         """The event as a JSON object with the same field names."""
-        return dump_json({f.name: getattr(self, f.name) for f in fields(self) if f.repr}).decode()
+        return dump_json({name: getattr(self, name) for name in _shown(type(self))}).decode()
+
+
+@functools.cache
+def _shown(kind: type) -> list[str]:
+    return [f.name for f in fields(kind) if f.repr]
 
 
 @dataclass(frozen=True, slots=True)
