@@ -29,11 +29,15 @@ class Plan(NamedTuple):
 
     @property
     def turns(self):
-        return self.steps + 1
+        """With those of subagents."""
+        return self.steps + 1 + (self.steps * self.calls * _SUBTASK.turns if self.delegates else 0)
 
     def check(self, status, turns, text):
         assert (status, turns) == ("success", self.turns), (status, turns, text[-200:])
         assert text.endswith(ANSWER_ENDS) and len(text.split()) == self.deltas
+
+
+_SUBTASK = Plan(steps=1)
 
 
 @contextlib.contextmanager
@@ -59,7 +63,7 @@ async def _follow(body):
 def _calls(plan, step):
     def function(n):
         if plan.delegates:
-            task = {"agent_type": "tools-1", "prompt": Plan(steps=1).input}
+            task = {"agent_type": "tools-1", "prompt": _SUBTASK.input}
             return {"name": "task", "arguments": json.dumps(task)}
         arguments = {"query": f"{step}.{n}", "chars": plan.result_chars}
         return {"name": "look_0", "arguments": json.dumps(arguments)}
