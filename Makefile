@@ -4,7 +4,7 @@ PYTHON ?= python3
 MODEL ?= local:
 BIN := .venv/bin
 
-.PHONY: demo test integration postgres cloudflare codemode lint docs
+.PHONY: demo test integration postgres cloudflare codemode bench lint docs
 .NOTPARALLEL:
 
 demo: .venv/.has-local
@@ -28,6 +28,12 @@ cloudflare: .venv/.has-test
 # One suite on both executors of Code Mode. Needs what `cloudflare` does.
 codemode: .venv/.has-test
 	$(BIN)/python -m pytest -q -m codemode --timeout 300
+
+# The first two tables of docs/speed.md, against a loopback provider. Run it on a quiet machine.
+bench: .venv/.has-test
+	$(BIN)/python -m tests.bench.workloads
+	@echo
+	$(BIN)/python -m tests.bench.matrix
 
 lint: .venv/.has-local .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
