@@ -12,8 +12,9 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+import yaml
 from typer.main import get_command
-from typing_extensions import is_typeddict
+from typing_extensions import is_protocol, is_typeddict
 
 from drover import Event
 from drover.api.errors import STATUS
@@ -27,10 +28,12 @@ SYNTAX = {"__call__", "__enter__", "__aenter__", "__iter__", "__aiter__", "__get
 
 
 def public_names():
-    names = set(re.findall(r"^::: (\S+)$", REFERENCE.read_text("utf-8"), re.M))
-    for module in (importlib.import_module(f"drover{suffix}") for suffix in MODULES):
-        names |= {f"{module.__name__}.{name}" for name in module.__all__}
-    return sorted(names)
+    """Each with the options that the reference gives it."""
+    modules = [importlib.import_module(f"drover{suffix}") for suffix in MODULES]
+    names = {f"{module.__name__}.{name}": {} for module in modules for name in module.__all__}
+    for name, block in re.findall(r"^::: (\S+)\n((?: .*\n)*)", REFERENCE.read_text("utf-8"), re.M):
+        names[name] = yaml.safe_load(block)["options"] if block else {}
+    return sorted(names.items())
 
 
 def parameters(function):
@@ -44,7 +47,7 @@ def parameters(function):
     return str(inspect.Signature(list(found))).replace("Ellipsis", "...")
 
 
-def described(name, value):
+def described(name, value, options):
     if get_origin(value) is Literal:
         yield from (f"{name} may be {choice!r}" for choice in get_args(value))
     elif inspect.isfunction(value):
@@ -53,27 +56,35 @@ def described(name, value):
         yield from (f"{name}[{key!r}]" for key in value.__annotations__)
     elif inspect.isclass(value) and get_origin(value) is None:
         yield name
-        yield from members(name, value)
+        yield from members(name, value, options)
     else:
         yield name
 
 
-def members(name, kind):
-    ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("drover")]
+def members(name, kind, options):
+    """Fields, and the methods and properties that the reference shows."""
+    bases = reversed(kind.__mro__) if options.get("inherited_members", True) else [kind]
+    ours = [base for base in bases if base.__module__.startswith("drover")]
     found = {key: value for base in ours for key, value in vars(base).items()}
+    is_port = is_protocol(kind)
+    if "__init__" in found and not is_port:
+        yield f"{name}.__init__{parameters(found['__init__'])}"
     if dataclasses.is_dataclass(kind):
-        found |= dict.fromkeys(field.name for field in dataclasses.fields(kind))
-    found |= dict.fromkeys(getattr(kind, "model_fields", ()))
-    if (made := found.get("__init__")) and not getattr(kind, "_is_protocol", False):
-        yield f"{name}.__init__{parameters(made)}"
+        late = [field.name for field in dataclasses.fields(kind) if not field.init]
+        yield from (f"{name}.{key}" for key in late if not key.startswith("_"))
+    yield from (f"{name}.{key}" for key in getattr(kind, "model_fields", ()))
+    shown = options.get("members", found) or ()
     for key, value in sorted(found.items()):
-        if key in SYNTAX or not key.startswith(("_", "model_config", "model_post_init")):
-            yield from described(f"{name}.{key}", getattr(value, "__func__", value))
+        value = getattr(value, "__func__", value)
+        is_code = inspect.isfunction(value) or isinstance(value, property)
+        is_shown = key in shown and not key.startswith("_") and (is_port or value.__doc__)
+        if is_code and (is_shown or key in SYNTAX):
+            yield from described(f"{name}.{key}", value, {})
 
 
 def python_api():
-    for name in public_names():
-        yield from described(name, pkgutil.resolve_name(name))
+    for name, options in public_names():
+        yield from described(name, pkgutil.resolve_name(name), options)
     for event in get_args(Event):
         yield f"event {event.__dataclass_fields__['kind'].default} is {event.__name__}"
 
