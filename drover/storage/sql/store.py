@@ -40,6 +40,8 @@ class SqlStore:
                 return entries
             with anyio.move_on_after(timeout):
                 await watches.until_grown(watch)
+        if watch.entry:
+            return [watch.entry]
         return await self.read(conversation_id, after, limit) if watch.has_grown else []
 
     async def tail(self, conversation_id: str) -> Tail | None:

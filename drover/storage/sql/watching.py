@@ -10,6 +10,7 @@ import anyio
 
 from drover.concurrency.notifier import Notifier
 from drover.storage.sql.database import Database, rows_for
+from drover_effect import Entry
 
 _POLL_SECONDS = 0.1
 
@@ -19,6 +20,7 @@ class Watch:
     conversation_id: str
     after: int
     has_grown: bool = False
+    entry: Entry | None = None  # The next one, if this process wrote it.
     changed: Notifier = field(default_factory=Notifier)
 
 
@@ -58,9 +60,11 @@ class Watches:
             if not watch.has_grown:
                 await self._poll()
 
-    def announce(self, conversation_id: str, position: int) -> None:
-        """That log reaches so far."""
+    def announce(self, conversation_id: str, position: int, entry: Entry | None = None) -> None:
+        """That log reaches so far. Giving the entry there spares each watcher a query."""
         for watch in tuple(self._by_conversation.get(conversation_id, ())):
+            if entry and position == watch.after + 1:
+                watch.entry = entry
             if position > watch.after:
                 watch.has_grown = True
                 watch.changed.notify()

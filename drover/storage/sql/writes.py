@@ -63,7 +63,7 @@ class Writes:
             await self.write(operation, [claim.conversation_id, claim.run_id])
         if batch.status != "running":
             self.owners.drop(claim.token)
-        self.watches.announce(claim.conversation_id, batch.entry.tail.position)
+        self.watches.announce(claim.conversation_id, batch.entry.tail.position, batch.entry)
 
 
 async def insert_conversation(sql: Sql, conversation_id: str, owner: str | None) -> None:
