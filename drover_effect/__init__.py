@@ -58,6 +58,7 @@ from drover_effect.domain.events import (
     TurnStart,
     UsageReport,
 )
+from drover_effect.domain.extras import missing_extra
 from drover_effect.domain.hosting import AdmissionQuotas, Assignment, Backlog, Deployment
 from drover_effect.domain.log import Batch, Entry, RunStatus, Tail
 from drover_effect.domain.media import Media
@@ -309,6 +310,7 @@ __all__ = [
     "merged",
     "message_in",
     "mint",
+    "missing_extra",
     "never_begin",
     "not_paused",
     "parse_json",

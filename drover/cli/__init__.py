@@ -15,8 +15,10 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _OF_EXTRAS:
             raise
+        from drover_effect import missing_extra
+
         extra = "server" if sys.argv[1:2] == ["serve"] else "cli"
-        sys.exit(f"drover: this needs an extra: pip install 'drover-agents[{extra}]'")
+        sys.exit(f"drover: {missing_extra('This command', extra)}")
     except Exception as error:
         _report(error)
 

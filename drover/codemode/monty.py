@@ -12,7 +12,14 @@ from anyio.abc import TaskStatus
 from drover.codemode.stubs import python_stubs
 from drover.concurrency import bridge
 from drover.concurrency.notifier import Notifier, in_trio
-from drover_effect import Broker, CodeLimits, CodeOutcome, ConfigError, Signature, ToolError
+from drover_effect import (
+    Broker,
+    CodeLimits,
+    CodeOutcome,
+    Signature,
+    ToolError,
+    missing_extra,
+)
 
 _RULES = """\
 Write Python. `await` each function, at the top level or in an `async def`; use \
@@ -31,7 +38,7 @@ class MontyExecutor:
 
     def __init__(self) -> None:
         if importlib.util.find_spec("pydantic_monty") is None:
-            raise ConfigError("MontyExecutor needs an extra: pip install 'drover-agents[codemode]'")
+            raise missing_extra("MontyExecutor", "codemode")
 
     def describe(self, signatures: Sequence[Signature]) -> str:
         return f"{_RULES}\n\n{python_stubs(signatures)}"

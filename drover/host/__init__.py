@@ -38,8 +38,6 @@ if not TYPE_CHECKING:
         try:
             return getattr(importlib.import_module(f"drover.host.{_MODULES[name]}"), name)
         except ModuleNotFoundError as error:
-            from drover_effect import ConfigError
+            from drover_effect import missing_extra
 
-            raise ConfigError(
-                f"{name} needs the package {error.name}: pip install 'drover-agents[server]'"
-            ) from error
+            raise missing_extra(name, "server") from error

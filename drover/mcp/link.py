@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from drover.mcp import loop
 from drover.mcp.results import Listing, NotSent, Reply
 from drover.mcp.servers import McpServer
-from drover_effect import ConfigError
+from drover_effect import ConfigError, missing_extra
 
 if TYPE_CHECKING:
     from drover.mcp.session import Session
@@ -37,9 +37,7 @@ class Link:
         try:
             from drover.mcp.session import Session  # Takes a second, which no run's loop feels.
         except ImportError as error:
-            raise ConfigError(
-                f"MCP needs an extra ({error}). Run: pip install 'drover-agents[mcp]'"
-            ) from None
+            raise missing_extra("MCP", "mcp") from error
         self.sessions = list(filter(loop.is_open, self.sessions))
         if not self.sessions or self.sessions[-1].is_retired:
             self.sessions.append(Session(self.server))

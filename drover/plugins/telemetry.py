@@ -20,6 +20,7 @@ from drover_effect import (
     RunResult,
     Suspended,
     Usage,
+    missing_extra,
 )
 
 if TYPE_CHECKING:
@@ -70,9 +71,8 @@ class OpenTelemetry(Plugin):
     ) -> None:
         try:
             from opentelemetry import metrics, trace
-        except ImportError:
-            install = 'pip install "drover-agents[otel]"'
-            raise ConfigError(f"OpenTelemetry needs an extra. Run: {install}") from None
+        except ImportError as error:
+            raise missing_extra("OpenTelemetry", "otel") from error
         if not isinstance(tracer_provider, trace.TracerProvider | None):
             raise ConfigError("tracer_provider must be a TracerProvider.")
         if not isinstance(meter_provider, metrics.MeterProvider | None):

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.extras import install_command
 from drover_effect.domain.usage import Usage
 from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Run
@@ -35,5 +36,5 @@ def unknown_cost(model: str, *, was_counted: bool = True) -> ConfigError:
     return ConfigError(
         f"max_cost_usd is set, but the price of {model} is unknown. Give it with "
         "ModelSettings(price=Price(...)), or use max_tokens. If it is a well-known hosted model, "
-        'the list of prices may be missing: pip install "drover-agents[prices]".'
+        f"the list of prices may be missing: {install_command('prices')}"
     )

@@ -133,7 +133,7 @@ def test_a_missing_extra_gives_the_install_command(drover, monkeypatch):
     for name in ("drover.host.serving", "drover.host.listening"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pip install 'drover-agents[server]'" in drover("serve shop_agents:spec")
+    assert 'pip install "drover-agents[server]"' in drover("serve shop_agents:spec")
 
 
 def test_a_safety_stop_is_set_shown_and_lifted(drover, tmp_path):

@@ -270,7 +270,7 @@ def test_a_forgotten_session_is_reopened_and_an_unsent_call_may_be_repeated():
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "drover.mcp.session", raising=False)
     monkeypatch.setitem(sys.modules, "mcp", None)
-    assert "pip install 'drover-agents[mcp]'" in refusal(StdioServer("unused"))
+    assert 'pip install "drover-agents[mcp]"' in refusal(StdioServer("unused"))
 
 
 FORKING = """

@@ -70,11 +70,6 @@ class Runner:
 """
 
 
-@pytest.fixture(params=["asyncio", "trio"])
-def anyio_backend(request):
-    return request.param
-
-
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     (tmp_path / "mistralrs.py").write_text(STAND_IN)
@@ -108,7 +103,7 @@ def test_the_name_gives_the_model():
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "mistralrs", None)
-    with pytest.raises(ConfigError, match=r'pip install "\.\[local\]"'):
+    with pytest.raises(ConfigError, match=r'pip install "drover-agents\[local\]"'):
         LocalModel()
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import httpx
 
-from drover_effect import ConfigError
+from drover_effect import ConfigError, missing_extra
 
 TransportName = Literal["httpx", "aiohttp"]
 
@@ -29,7 +29,7 @@ def chosen_transport(given: str | None) -> TransportName:
     if name != "aiohttp":
         raise ConfigError(f"The HTTP transport is 'httpx' or 'aiohttp', not {name!r:.80}.")
     if not _has_aiohttp():
-        raise ConfigError('The aiohttp transport is an extra: pip install "drover-agents[aiohttp]"')
+        raise missing_extra("The aiohttp transport", "aiohttp")
     return "aiohttp"
 
 

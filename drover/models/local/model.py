@@ -7,7 +7,7 @@ from drover.models.local import process
 from drover.models.local.reply import Reply
 from drover.models.local.request import encode_request
 from drover.models.local.stops import Stops
-from drover_effect import ConfigError, Deltas, ModelRequest, ModelResponse, Usage
+from drover_effect import Deltas, ModelRequest, ModelResponse, Usage, missing_extra
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -25,11 +25,8 @@ class LocalModel:
     def __init__(
         self, model: str = "", *, temperature: float = 0.0, max_tokens: int = 2048
     ) -> None:
-        if missing := [name for name in _EXTRA if find_spec(name) is None]:
-            raise ConfigError(
-                f"`local:` models need drover-agents[local], and {missing[0]} is not installed. "
-                'In a clone of drover, run: pip install ".[local]"'
-            )
+        if not all(map(find_spec, _EXTRA)):
+            raise missing_extra("A `local:` model", "local")
         self._model = model or DEFAULT_MODEL
         folder = os.path.expanduser(self._model)
         self._source = os.path.abspath(folder) if os.path.isdir(folder) else folder

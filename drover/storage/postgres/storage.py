@@ -16,7 +16,7 @@ from drover.storage.sql.generations import begin_generation
 from drover.storage.sql.owners import LeasedOwners
 from drover.storage.sql.upkeep import Audit, Restored, rebuild, verify
 from drover.storage.storage import Storage
-from drover_effect import ConfigError
+from drover_effect import ConfigError, missing_extra
 
 _SCHEMA_NAME = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
 _SECONDS = (0.1, 86_400)
@@ -49,9 +49,7 @@ class PostgresStorage(Storage):
             from drover.storage.postgres.connections import Settings
             from drover.storage.postgres.database import PostgresDatabase
         except ImportError as error:
-            raise ConfigError(
-                "PostgresStorage needs an extra: pip install 'drover-agents[postgres]'"
-            ) from error
+            raise missing_extra("PostgresStorage", "postgres") from error
         _check(schema, connections, lease=lease, timeout=timeout)
         self.schema = schema
         self._address = Address(url if isinstance(url, str) else "")
