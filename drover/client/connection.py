@@ -69,7 +69,8 @@ class Connection:
         deadline, waits = anyio.current_time() + self._patience, backoff()
         while True:
             try:
-                async with self.open(method, path, query, headers, content) as response:
+                opening = self.open(method, path, query, headers, content, fresh=not is_idempotent)
+                async with opening as response:
                     answer = await _read(response)
                 return cast(T, parsed(_adapter(shape), answer or b"null"))
             except PassingError as error:
@@ -89,6 +90,8 @@ class Connection:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         content: bytes | None = None,
+        *,
+        fresh: bool = False,
     ) -> AsyncIterator[httpx.Response]:
         """One attempt. Gives a response that is a success, with its body still to read."""
         request = httpx.Request(
@@ -102,7 +105,7 @@ class Connection:
         )
         pool = await Pool.of_this_loop()
         try:
-            async with pool.transport(self._origin) as transport:
+            async with pool.transport(self._origin, fresh=fresh) as transport:
                 response = await transport.handle_async_request(request)
                 if not response.is_success:
                     raise _refusal(response, await _read(response))

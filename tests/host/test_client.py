@@ -207,6 +207,22 @@ def test_a_lost_resume_is_not_sent_again(proxied):
     assert client.attach(paused.run_id).result.wait().unwrap() == "Done: A17"
 
 
+def test_a_resume_goes_on_a_new_connection_since_the_host_may_be_closing_an_idle_one(proxied):
+    proxy, served = proxied
+    client, ports = served.client(), []
+
+    async def note_port(app, scope, *asgi):
+        ports.append(scope["client"][1])
+        await app(scope, *asgi)
+
+    paused = client.submit("desk", "refund A17").result.wait()
+    proxy.faults += [note_port] * 3
+    client.get_run(paused.run_id)
+    client.get_run(paused.run_id)
+    client.resume(paused.run_id, {paused.pending[0].call_id: Approve()})
+    assert ports[0] == ports[1] != ports[2]
+
+
 def test_retry_after_is_honoured_while_patience_lasts(proxied):
     proxy, served = proxied
     body = {"error": {"tag": "OverloadedError", "message": "Full."}}

@@ -72,13 +72,21 @@ class Pool:
         return self._sessions[origin]
 
     @contextlib.asynccontextmanager
-    async def transport(self, origin: str) -> AsyncIterator[httpx.AsyncBaseTransport]:
-        """The connection used last, which is the likeliest to be open still, or a new one."""
+    async def transport(
+        self, origin: str, *, fresh: bool = False
+    ) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        """The connection used last, which is the likeliest to be open still, or a new one.
+
+        `fresh` is for a request that cannot be sent again: a server may close an idle connection
+        just as it goes out.
+        """
         if self._only:
             yield self._only
             return
         idle = self._idle[origin]
-        transport = idle.pop()[1] if idle else connect(origin)
+        if fresh and idle:  # The new one takes its place, or they would pile up.
+            await _close(idle.popleft()[1])
+        transport = idle.pop()[1] if idle and not fresh else connect(origin)
         try:
             yield transport
         except BaseException:
