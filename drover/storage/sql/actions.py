@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from drover.storage.sql.database import Sql
+from drover.storage.sql.snapshots import NEWEST
 from drover_effect import Action, StoredAction
 
 _FIELDS = ("action", "by", "call_id", "detail", "sequence", "time", "run_id", "agent_id")
@@ -32,11 +33,11 @@ async def read_actions(
     given = {
         "a.run = (SELECT sequence FROM runs WHERE run_id = ?)": run_id,
         "a.tenant = ?": tenant,
-        "a.sequence < ?": before,
+        "a.sequence < ?": NEWEST if before is None else before,
     }
     tests = {test: value for test, value in given.items() if value is not None}
     rows = await sql.all(
-        f"{_SELECT} WHERE {' AND '.join(tests) or 'TRUE'} ORDER BY a.sequence DESC LIMIT ?",
+        f"{_SELECT} WHERE {' AND '.join(tests)} ORDER BY a.sequence DESC LIMIT ?",
         *(*tests.values(), limit),
     )
     return [StoredAction(**dict(zip(_FIELDS, row, strict=True))) for row in rows]

@@ -26,7 +26,7 @@ _STORED_AS: dict[str, tuple[str, ...]] = {
     "paused": ("paused", "running"),
 }
 _EVERY = ("queued", "running", "paused", "success", "error", "cancelled", "quota")
-_NEWEST = (1 << 63) - 1
+NEWEST = (1 << 63) - 1
 
 
 class Snapshots:
@@ -55,7 +55,7 @@ class Snapshots:
         **columns: str | None,
     ) -> list[Snapshot]:
         """Those of `columns` that have a value must match."""
-        before = _NEWEST if before is None else before
+        before = NEWEST if before is None else before
         tests = {f"r.{name} = ?": value for name, value in columns.items() if value is not None}
         if conversation_id is not None:
             tests[f"r.conversation = {KEY_OF}"] = conversation_id
