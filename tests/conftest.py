@@ -4,12 +4,14 @@ import asyncio
 import functools
 import gc
 import os
+import subprocess
+import sys
 
 import anyio
 import pytest
 import trio
 
-from drover import AgentSpec
+from drover import AgentSpec, MemoryStorage, SqliteStorage
 from drover.testing import ScriptedModel
 
 # On import, so that fixtures of any scope and child processes are covered too.
@@ -49,3 +51,37 @@ def agent():
         return AgentSpec(id="test", model=ScriptedModel(replies), **fields)
 
     return make
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with SqliteStorage(tmp_path / "runs.db") as storage:
+        yield storage
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def storage(request):
+    if request.param == "sqlite":
+        yield request.getfixturevalue("sqlite")
+    else:
+        with MemoryStorage() as storage:
+            yield storage
+
+
+@pytest.fixture
+def start_python():
+    """Starts a program with pipes. It is killed when the test ends."""
+    children = []
+
+    def start(code, *arguments):
+        # Python 3.12 warns of any fork beside threads.
+        flags = ["-W", "error", "-W", "ignore:This process:DeprecationWarning"]
+        command = [sys.executable, "-u", *flags, "-c", code, *map(str, arguments)]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        children.append(subprocess.Popen(command, text=True, **pipes))
+        return children[-1]
+
+    yield start
+    for child in children:
+        with child:
+            child.kill()

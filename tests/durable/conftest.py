@@ -5,21 +5,12 @@ import pytest
 from fault_sweep import wrapped
 
 from drover import (
-    MemoryStorage,
     RunContext,
-    SqliteStorage,
     StorageError,
     resume_agent,
     run_agent,
     tool,
 )
-
-
-@pytest.fixture(params=["memory", "sqlite"])
-def storage(request, tmp_path):
-    in_memory = request.param == "memory"
-    with MemoryStorage() if in_memory else SqliteStorage(tmp_path / "runs.db") as storage:
-        yield storage
 
 
 class Bank:

@@ -15,11 +15,6 @@ from drover_effect.layers import Layer, Stack
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture(params=["asyncio", "trio"])
-def anyio_backend(request):
-    return request.param
-
-
 @dataclass
 class Config:
     host: str

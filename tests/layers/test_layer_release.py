@@ -13,11 +13,6 @@ from drover_effect.layers import Layer, Stack
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture(params=["asyncio", "trio"])
-def anyio_backend(request):
-    return request.param
-
-
 class Pool: ...
 
 

@@ -1,8 +1,6 @@
 """Several processes on one database: racing, killed, frozen and forked."""
 
 import signal
-import subprocess
-import sys
 import textwrap
 import time
 
@@ -31,21 +29,8 @@ def agent(**flags):
 
 
 @pytest.fixture
-def spawn(url):
-    children = []
-
-    def start(program, lease=30):
-        flags = ["-W", "error", "-W", "ignore:This process:DeprecationWarning"]
-        code = PRELUDE + textwrap.dedent(program)
-        command = [sys.executable, "-u", *flags, "-c", code, url, str(lease)]
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        children.append(subprocess.Popen(command, text=True, **pipes))
-        return children[-1]
-
-    yield start
-    for child in children:
-        with child:
-            child.kill()
+def spawn(url, start_python):
+    return lambda program, lease=30: start_python(PRELUDE + textwrap.dedent(program), url, lease)
 
 
 def race(spawn, program, racers):

@@ -18,12 +18,10 @@ from drover import (
     ConfigError,
     ConversationBusyError,
     Deny,
-    MemoryStorage,
     ModelError,
     NotFoundError,
     Quota,
     ResumeError,
-    SqliteStorage,
     Storage,
     StorageError,
     resume_agent,
@@ -33,13 +31,6 @@ from drover import (
 )
 from drover.testing import ScriptedModel, call
 from drover_effect import Batch, Claim, Plugin
-
-
-@pytest.fixture(params=["memory", "sqlite"])
-def storage(request, tmp_path):
-    in_memory = request.param == "memory"
-    with MemoryStorage() if in_memory else SqliteStorage(tmp_path / "runs.db") as storage:
-        yield storage
 
 
 class Dying:
