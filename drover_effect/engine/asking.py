@@ -12,6 +12,7 @@ from drover_effect.domain.records import ModelRetried
 from drover_effect.domain.settings import ModelSettings
 from drover_effect.domain.usage import Usage
 from drover_effect.engine.costs import with_cost
+from drover_effect.engine.responses import believable, require_storable
 from drover_effect.engine.routes import Fallback, Route, StandIn
 from drover_effect.engine.run import Run
 from drover_effect.engine.wrapping import plugin_error
@@ -62,11 +63,13 @@ async def _respond(run: Run, route: Route, request: ModelRequest, deltas: Deltas
     except (Exception, SystemExit) as error:
         name = type(error).__name__
         raise ModelError(f"{route.model.name} raised {name}. See the 'drover' logger.") from error
+    for part in response.parts:
+        require_storable(part, route.model.name)
     return _paid_for(run, route, response)
 
 
 def _paid_for(run: Run, route: Route, response: ModelResponse) -> ModelResponse:
-    usage = with_cost(response.usage, route)
+    usage = with_cost(believable(response.usage), route)
     run.meter.spend(0, usage)
     return ModelResponse(response.parts, response.stop, usage)
 

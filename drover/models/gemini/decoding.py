@@ -85,9 +85,8 @@ class GeminiDecoder(Decoder):
         if (call := part.get("functionCall")) is not None:
             self._close()
             name, arguments = tool_name(call.get("name") or "unnamed"), call.get("args") or {}
-            self._parts.append(
-                ToolCall(name, dump_json(arguments).decode(), "", call.get("id"), native)
-            )
+            wire_id = str(call.get("id") or "") or None
+            self._parts.append(ToolCall(name, dump_json(arguments).decode(), "", wire_id, native))
         elif not part.get("text") and any(part[key] for key in part.keys() - _ABOUT_A_PART):
             self._close()
             self._parts.append(Opaque(part))  # Such as code that the provider ran.

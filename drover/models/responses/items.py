@@ -51,7 +51,8 @@ def _call(item: Json, native: Json | None) -> ToolCall:
     arguments = item.get("arguments") or "{}"
     if not isinstance(arguments, str):
         arguments = dump_json(arguments).decode()
-    return ToolCall(item.get("name") or "unnamed", arguments, "", item.get("call_id"), native)
+    wire_id = str(item.get("call_id") or "") or None
+    return ToolCall(item.get("name") or "unnamed", arguments, "", wire_id, native)
 
 
 def _only(item: Json, *keys: str) -> Json:
