@@ -1,6 +1,7 @@
 """A copy of all that one object stores, and putting it back as a new generation."""
 
 import base64
+import contextlib
 import hashlib
 import json
 import re
@@ -91,7 +92,15 @@ def _plain(value: object) -> object:
 
 
 def _stored(value: object) -> object:
-    return base64.b64decode(value["base64"]) if isinstance(value, dict) else value
+    match value:
+        case {"base64": str(text)}:
+            with contextlib.suppress(ValueError):
+                return base64.b64decode(text)
+        case None | str() | float():
+            return value
+        case int() if abs(value) < 2**64:
+            return value
+    raise _refused("has a value that no table can hold")
 
 
 def _refused(reason: str) -> ConfigError:

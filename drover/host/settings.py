@@ -138,7 +138,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
     except UnicodeError:
         raise ConfigError(f"{str(path)!r} is not UTF-8. Save it as that.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise ConfigError(f"{str(path)!r} is not valid TOML: {error}.") from None
     if "config" in stored:
         raise ConfigError(f"{str(path)!r} sets config, but one file cannot name another.")
