@@ -8,7 +8,7 @@ import httpx
 from drover_effect import ConfigError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Endpoint:
     """A URL to post to. Only `origin` is safe to show."""
 
