@@ -58,7 +58,7 @@ async def _read(reply: Reply, decoder: Decoder) -> ModelResponse:
             raise refused(reply, body)
         await _decode(reply.chunks, decoder)
         return decoder.finish()
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         said = printable(f"{type(error).__name__}: {error}", 200)
         raise ModelError(f"The response is malformed ({said}).", retryable=True) from error
 
