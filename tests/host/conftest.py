@@ -158,3 +158,8 @@ def served(tmp_path_factory):
     """A host that a module's tests share, each with conversations of its own."""
     with hosts(tmp_path_factory.mktemp("host")) as serve:
         yield serve()
+
+
+@pytest.fixture
+def http(served):
+    return served.http()

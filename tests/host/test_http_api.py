@@ -2,71 +2,10 @@
 
 import json
 import socket
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
-
-def new_id():
-    return uuid.uuid4().hex
-
-
-def post(http, input="Hello.", conversation=None, key=None, agent="desk"):
-    return http.post(
-        f"/v1/conversations/{conversation or new_id()}/submissions",
-        json={"agent": agent, "input": input},
-        headers={"Idempotency-Key": key or new_id()},
-    )
-
-
-def submit(*args, **kwargs):
-    """The path of an admitted run."""
-    response = post(*args, **kwargs)
-    assert response.status_code == 202, response.text
-    return f"/v1/runs/{response.json()['run_id']}"
-
-
-def frames(response):
-    """Each event of a stream, with its id or `None`."""
-    fields = {}
-    for line in response.iter_lines():
-        name, _, value = line.partition(": ")
-        fields[name] = value
-        if not line:
-            if "data" in fields:
-                yield fields.get("id"), json.loads(fields["data"])
-            fields = {}
-
-
-def stored(http, run, **options):
-    return [frame for frame in frames(http.get(f"{run}/events", **options)) if frame[0]]
-
-
-def at_rest(http, run):
-    http.get(f"{run}/events")
-    return http.get(run).json()
-
-
-def refusal(response):
-    assert response.json()["error"].keys() == {"tag", "message"}
-    return response.status_code, response.json()["error"]["tag"]
-
-
-def approval(view):
-    return {"decisions": {call["call_id"]: {"verdict": "approve"} for call in view["pending"]}}
-
-
-def listed(http, **query):
-    return [
-        f"/v1/runs/{run['run_id']}" for run in http.get("/v1/runs", params=query).json()["runs"]
-    ]
-
-
-@pytest.fixture
-def http(served):
-    return served.http()
-
+from raw_api import approval, at_rest, frames, listed, new_id, post, refusal, stored, submit
 
 # Admission
 
@@ -204,6 +143,23 @@ def test_a_submission_needs_a_key(http):
 )
 def test_a_bad_request_gets_a_typed_error(http, method, path, status, tag):
     assert refusal(http.request(method, path.format(run=submit(http)))) == (status, tag)
+
+
+def test_a_conversation_id_that_is_not_utf_8_is_refused(served):
+    """Otherwise these two would be one conversation, and one run."""
+    for conversation in ("caf%E9", "caf%E8"):
+        response = post(served.http(), conversation=conversation, key="same")
+        assert response.status_code == 400 and "UTF-8" in response.text
+
+
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
+def test_an_input_with_a_number_that_is_not_finite_is_refused(served, number):
+    response = served.http().post(
+        f"/v1/conversations/{new_id()}/submissions",
+        content=f'{{"agent": "typed", "input": {{"order_id": "A", "cents": {number}}}}}',
+        headers={"Idempotency-Key": new_id()},
+    )
+    assert response.status_code == 422 and "NaN or an infinite number" in response.text
 
 
 # Events
@@ -383,114 +339,3 @@ def test_a_conversation_is_exported_and_deleted_once_it_has_settled(served):
     olga.post(f"{run}/abort")
     assert olga.delete("/v1/conversations/c").status_code == 204
     assert olga.get(run).status_code == olga.delete("/v1/conversations/c").status_code == 404
-
-
-# Access
-
-
-def touching(run):
-    return [("GET", run), ("GET", f"{run}/events")] + [
-        ("POST", f"{run}/{verb}") for verb in ("abort", "pause", "resume")
-    ]
-
-
-@pytest.mark.parametrize("token", [None, "wrong", "the-token-of-this"])
-def test_a_missing_or_wrong_token_is_a_401(served, http, token):
-    stranger = served.http(token)
-    assert refusal(post(stranger)) == (401, "AuthenticationError")
-    for method, path in [*touching(submit(http)), ("GET", "/v1/runs"), ("GET", "/metrics")]:
-        response = stranger.request(method, path)
-        assert refusal(response) == (401, "AuthenticationError")
-        assert response.headers["WWW-Authenticate"].startswith("Bearer")
-
-
-def test_a_user_cannot_approve_their_own_refund_nor_an_operator_stop_the_host(served):
-    tenant, order = new_id(), new_id()
-    ann, olga = served.http(f"{tenant}:ann:user"), served.http(f"{tenant}:olga:operator")
-    run = submit(ann, f"refund {order}", "c")
-    decisions = approval(at_rest(ann, run))
-    for response in [
-        ann.post(f"{run}/resume", json=decisions),
-        ann.delete("/v1/conversations/c"),
-        ann.get("/metrics"),
-        olga.put("/v1/safety-stop", json={"reason": "Because."}),
-        olga.get("/v1/runs?tenant=other"),
-        olga.get("/v1/conversations/c/export?tenant=other"),
-    ]:
-        assert refusal(response) == (403, "ForbiddenError")
-    assert order not in served.desk.refunds
-    assert olga.post(f"{run}/resume", json=decisions).status_code == 202
-    assert at_rest(ann, run)["output"] == f"Done: {order}"
-
-
-@pytest.mark.parametrize(
-    "other", ["{tenant}:bob:user", "{tenant}2:ann:user", "{tenant}2:olga:operator"]
-)
-def test_nobody_sees_or_touches_a_run_out_of_their_reach(served, other):
-    tenant = new_id()
-    ann, other = served.http(f"{tenant}:ann:user"), served.http(other.format(tenant=tenant))
-    run = submit(ann, "refund x", "c")
-    before = at_rest(ann, run)
-    for method, path in [*touching(run), ("GET", "/v1/conversations/c/export")]:
-        response = other.request(method, path, json={} if method == "POST" else None)
-        assert refusal(response) == (404, "NotFoundError")
-    assert other.delete("/v1/conversations/c").status_code in (403, 404)
-    assert listed(other) == listed(other, conversation_id="c") == []
-    assert ann.get(run).json() == before
-
-
-def test_each_tenant_has_conversations_and_keys_of_its_own(served, http):
-    a, b = new_id(), new_id()
-    ann, bea = served.http(f"{a}:ann:user"), served.http(f"{b}:ann:user")
-    first, second = submit(ann, "A secret.", "c", "k"), submit(bea, "Hi.", "c", "k")
-    at_rest(ann, first), at_rest(bea, second)
-    assert "A secret." not in bea.get("/v1/conversations/c/export").text
-    assert "A secret." in http.get(f"/v1/conversations/c/export?tenant={a}").text
-    assert (listed(http, tenant=a), listed(http, tenant=b)) == ([first], [second])
-
-
-def test_a_principal_cannot_add_to_the_conversation_of_another(served):
-    tenant = new_id()
-    ann, bob = served.http(f"{tenant}:ann:user"), served.http(f"{tenant}:bob:user")
-    run = submit(ann, "Hi.", "c", "k")
-    assert refusal(post(bob, "Hi.", "c", "k")) == (403, "ForbiddenError")
-    assert listed(served.http(f"{tenant}:olga:operator")) == [run]
-
-
-def test_a_user_cannot_submit_to_a_subagent(served):
-    user, operator = served.http("shop:ann:user"), served.http("shop:bob:operator")
-    refusal = post(user, agent="clerk")
-    assert refusal.status_code == 403 and "public_agents" in refusal.text
-    assert post(user, agent="lead").status_code == post(operator, agent="clerk").status_code == 202
-
-
-def test_public_agents_says_which_a_user_may_submit_to(serve):
-    user = serve(public_agents=["clerk"]).http("shop:ann:user")
-    assert [post(user, agent=name).status_code for name in ("clerk", "desk")] == [202, 403]
-
-
-def test_run_options_and_the_caller_reach_the_run(serve):
-    served = serve(
-        run_options=lambda run: {"meta": {"for": f"{run.agent_id} {run.conversation_id}"}}
-    )
-    ann = served.http("acme:ann:user")
-    assert (
-        at_rest(ann, submit(ann, "whoami x", "c"))["output"] == "Done: acme/ann {'for': 'desk c'}"
-    )
-
-
-def test_a_conversation_id_that_is_not_utf_8_is_refused(served):
-    """Otherwise these two would be one conversation, and one run."""
-    for conversation in ("caf%E9", "caf%E8"):
-        response = post(served.http(), conversation=conversation, key="same")
-        assert response.status_code == 400 and "UTF-8" in response.text
-
-
-@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
-def test_an_input_with_a_number_that_is_not_finite_is_refused(served, number):
-    response = served.http().post(
-        f"/v1/conversations/{new_id()}/submissions",
-        content=f'{{"agent": "typed", "input": {{"order_id": "A", "cents": {number}}}}}',
-        headers={"Idempotency-Key": new_id()},
-    )
-    assert response.status_code == 422 and "NaN or an infinite number" in response.text
