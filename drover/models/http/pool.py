@@ -92,9 +92,17 @@ class Pool:
         except BaseException:
             await _close(transport)
             raise
-        idle.append((now := time.monotonic(), transport))
-        while idle and idle[0][0] < now - KEEP_IDLE_SECONDS:
-            await _close(idle.popleft()[1])
+        self._idle[origin].append((time.monotonic(), transport))
+        await self._close_expired()
+
+    async def _close_expired(self) -> None:
+        """Those of every origin, since some may never be asked again."""
+        oldest = time.monotonic() - KEEP_IDLE_SECONDS
+        for origin, idle in list(self._idle.items()):
+            while idle and idle[0][0] < oldest:
+                await _close(idle.popleft()[1])
+            if not self._idle.get(origin):
+                self._idle.pop(origin, None)
 
 
 class _Pools(ProcessBound):
