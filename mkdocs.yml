@@ -54,7 +54,7 @@ nav:
       - Limits: limits.md
       - Speed: speed.md
       - Stored format: format.md
-      - Supported versions: versions.md
+      - Versions and stability: versions.md
   - Project:
       - Architecture: architecture.md
       - Contributing: contributing.md

@@ -1,5 +1,6 @@
 """Refunds that need approval. `decide` could as well ask a person, with `input()`.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

@@ -1,5 +1,6 @@
 """A run pauses for approval, another process decides with no spec, and the run is resumed.
 
+Requires: drover-agents==0.1.0
 Deployment class P, on SqliteStorage. The model is scripted, so this runs offline.
 
 Prints:

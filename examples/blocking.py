@@ -1,5 +1,6 @@
 """Stream an answer from blocking code. Set MODEL to use another model than `local:`.
 
+Requires: drover-agents[local]==0.1.0
 Deployment class E: nothing outlives the process.
 
 Prints:

@@ -1,6 +1,7 @@
 """One program reads forty invoices and sends reminders. It has a bug, and nobody gets two.
 
-Deployment class E. Needs the extra `codemode`. The model is scripted, so this runs offline.
+Requires: drover-agents[codemode]==0.1.0
+Deployment class E. The model is scripted, so this runs offline.
 
 Prints:
     Line 6: KeyError: amount

@@ -1,5 +1,6 @@
 """An agent mends a failing test in a temporary folder, with a shell that bubblewrap confines.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 The tools are real, and need Linux with the bubblewrap package.
 

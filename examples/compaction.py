@@ -1,5 +1,6 @@
 """An agent reads more than its context holds. The model gets notes, and the log keeps it all.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

@@ -1,5 +1,6 @@
 """Several runs at once on the caller's loop: `python examples/concurrent_runs.py [asyncio|trio]`.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

@@ -1,5 +1,6 @@
 """A conversation that is kept in a file, then listed, exported and deleted.
 
+Requires: drover-agents==0.1.0
 Deployment class P, on SqliteStorage. The model is scripted, so this runs offline.
 
 Prints:

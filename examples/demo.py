@@ -2,6 +2,7 @@
 
 The default model runs on this machine and needs no key.
 
+Requires: drover-agents[local]==0.1.0
 Deployment class E: nothing outlives the process.
 """
 

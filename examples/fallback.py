@@ -2,6 +2,7 @@
 
 The models are scripted. In their place, write names such as "anthropic:claude-sonnet-4-6".
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process.
 
 Prints:

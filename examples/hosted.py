@@ -1,7 +1,8 @@
 """A host accepts a refund, is killed while that waits for approval, and its successor settles it.
 
-Deployment class DN, on SqliteStorage. Needs the `server` extra. The model is scripted, so this
-runs offline. To serve its agent yourself: drover serve examples/hosted.py:agents --db runs.db
+Requires: drover-agents[server]==0.1.0
+Deployment class DN, on SqliteStorage. The model is scripted, so this runs offline.
+To serve its agent yourself: drover serve examples/hosted.py:agents --db runs.db
 
 Prints:
     paused: refund {'order_id': 'A17', 'cents': 5000}

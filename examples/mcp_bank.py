@@ -1,5 +1,6 @@
-"""An agent that uses an MCP server's tools, one of which needs approval. Needs the `mcp` extra.
+"""An agent that uses an MCP server's tools, one of which needs approval.
 
+Requires: drover-agents[mcp]==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, and the server is this
 file run with `serve`, so this runs offline.
 

@@ -1,5 +1,6 @@
 """A plugin that caps refunds and asks about large ones, and one that stops a model in a loop.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

@@ -1,5 +1,6 @@
 """A process gets `kill -9` inside a tool, just after paying. Its run ends without paying twice.
 
+Requires: drover-agents==0.1.0
 Deployment class P, on SqliteStorage. The model is scripted, so this runs offline.
 
 Prints:

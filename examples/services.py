@@ -1,5 +1,6 @@
 """A tool asks for a database by type. A layer opens it for the run, and closes it afterwards.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

@@ -1,5 +1,6 @@
 """An agent sees only a skill's description, then loads its instructions and one of its files.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

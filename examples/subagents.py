@@ -1,5 +1,6 @@
 """A lead hands two orders to clerks in parallel. One clerk needs approval, and the lead pauses.
 
+Requires: drover-agents==0.1.0
 Deployment class P, on SqliteStorage. The models are scripted, so this runs offline.
 
 Prints:

@@ -2,6 +2,7 @@
 
     drover run examples/support.py:agent "Order A17 arrived broken."
 
+Requires: drover-agents[cli]==0.1.0
 Deployment class P: the command keeps its runs in SQLite. The model is scripted, so this needs no
 key. For a real one, name it in the spec, as in `model="anthropic:claude-sonnet-4-6"`.
 """

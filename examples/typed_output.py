@@ -1,5 +1,6 @@
 """Typed input and output. The model's first answer is invalid, and goes back with the reason.
 
+Requires: drover-agents==0.1.0
 Deployment class E: nothing outlives the process. The model is scripted, so this runs offline.
 
 Prints:

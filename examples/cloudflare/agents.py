@@ -1,5 +1,6 @@
 """A refund desk with one Durable Object for each conversation.
 
+Requires: drover-agents[cli]==0.1.0
 Deployment class DC, on workerd. README.md has the commands. Set MODEL to a name such as
 anthropic:claude-sonnet-4-6, or a script stands in for it.
 """

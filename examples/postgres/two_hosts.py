@@ -1,6 +1,7 @@
 """Two hosts share PostgreSQL. One is killed during a tool call, and the other settles its run.
 
-Deployment class DP, on PostgresStorage. Needs the `server` and `postgres` extras, and a database:
+Requires: drover-agents[postgres,server]==0.1.0
+Deployment class DP, on PostgresStorage. Needs a database:
 
     DROVER_DB=postgresql://localhost/shop python examples/postgres/two_hosts.py
 

@@ -2,7 +2,8 @@
 
     python examples/todo/app.py [--model NAME] [--port 8000] [--data FOLDER]
 
-Deployment class DN, on SqliteStorage. Needs the `server` extra.
+Requires: drover-agents[server]==0.1.0
+Deployment class DN, on SqliteStorage.
 """
 
 import argparse
