@@ -80,6 +80,7 @@ plugins:
         python:
           paths: [.]
           options:
+            extensions: [scripts/frozen_in_docs.py]
             filters: ["!^_", "!^derived$"]
             heading_level: 3
             inherited_members: true

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from drover_effect.domain.frozen import frozen
+
 ActionKind = Literal[
     "approve", "deny", "completed", "rerun", "failed", "pause", "abort", "resume", "accept_drift"
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Action:
     """`detail` is the tool that a decision was about, or the drift that was accepted."""
 
@@ -28,7 +30,7 @@ class StoredAction(Action):
     agent_id: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ActionPage:
     """Actions, newest first. Pass `cursor` to get the next page; it is `None` on the last."""
 

@@ -1,12 +1,13 @@
 """Calls that wait for a person, and the answers that a person can give."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from drover_effect.domain.frozen import frozen
 
 PendingKind = Literal["approval", "unknown_outcome"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PendingCall:
     """A call that needs a decision. `input` holds its arguments, before validation.
 
@@ -20,31 +21,31 @@ class PendingCall:
     run_id: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Approve:
     """Run the call, with the arguments that were shown."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Deny:
     """Do not run the call. The model is told `reason`."""
 
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Completed:
     """A call with an unknown outcome did take effect. The model gets `value` as its result."""
 
     value: Any
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rerun:
     """Run a call with an unknown outcome again, with the same idempotency key."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Failed:
     """A call with an unknown outcome did not take effect. The model is told `reason`."""
 

@@ -1,7 +1,8 @@
 """What can go wrong: as exceptions inside drover, and as a value in a run's result."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal
+
+from drover_effect.domain.frozen import frozen
 
 ErrorTag = Literal[
     "ResumeError",
@@ -18,7 +19,7 @@ ErrorTag = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunError:
     """Why a run did not succeed. `message` names the cause and what to do about it."""
 

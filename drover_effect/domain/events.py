@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from drover_effect.domain.decisions import PendingCall
 from drover_effect.domain.errors import RunError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.results import Status
 from drover_effect.domain.text import dump_json
 from drover_effect.domain.usage import Usage
@@ -19,7 +20,8 @@ class _Event:
 
     def to_json(self) -> str:
         """The event as a JSON object with the same field names."""
-        return dump_json({name: getattr(self, name) for name in _shown(type(self))}).decode()
+        kind: type = type(self)
+        return dump_json({name: getattr(self, name) for name in _shown(kind)}).decode()
 
 
 @functools.cache
@@ -27,7 +29,7 @@ def _shown(kind: type) -> list[str]:
     return [f.name for f in fields(kind) if f.repr]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunStart(_Event):
     """The run began, or was resumed."""
 
@@ -36,7 +38,7 @@ class RunStart(_Event):
     kind: Literal["run_start"] = "run_start"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TurnStart(_Event):
     """The model is about to be asked. Turns count from 1."""
 
@@ -44,7 +46,7 @@ class TurnStart(_Event):
     kind: Literal["turn_start"] = "turn_start"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantDelta(_Event):
     """A piece of the model's text. Live only, never stored."""
 
@@ -52,7 +54,7 @@ class AssistantDelta(_Event):
     kind: Literal["assistant_delta"] = "assistant_delta"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ThinkingDelta(_Event):
     """A piece of the model's reasoning. Live only, never stored."""
 
@@ -60,7 +62,7 @@ class ThinkingDelta(_Event):
     kind: Literal["thinking_delta"] = "thinking_delta"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelRetry(_Event):
     """A request failed, and is made again in `delay` seconds. Drop this turn's deltas."""
 
@@ -70,7 +72,7 @@ class ModelRetry(_Event):
     kind: Literal["model_retry"] = "model_retry"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantText(_Event):
     """The whole text of a response."""
 
@@ -78,7 +80,7 @@ class AssistantText(_Event):
     kind: Literal["assistant_text"] = "assistant_text"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ThinkingText(_Event):
     """A whole block of reasoning."""
 
@@ -86,7 +88,7 @@ class ThinkingText(_Event):
     kind: Literal["thinking"] = "thinking"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCallStart(_Event):
     """A tool is starting. A call that is refused or denied has only a `ToolCallEnd`.
 
@@ -100,7 +102,7 @@ class ToolCallStart(_Event):
     kind: Literal["tool_call_start"] = "tool_call_start"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCallEnd(_Event):
     """A call has its result. `output` is the text that the model, or its program, sees.
 
@@ -117,7 +119,7 @@ class ToolCallEnd(_Event):
     kind: Literal["tool_call_end"] = "tool_call_end"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ApprovalRequested(_Event):
     """A call will not run until someone approves it."""
 
@@ -127,7 +129,7 @@ class ApprovalRequested(_Event):
     kind: Literal["approval_requested"] = "approval_requested"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UsageReport(_Event):
     """What one response used, and which model gave it."""
 
@@ -136,7 +138,7 @@ class UsageReport(_Event):
     kind: Literal["usage"] = "usage"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OutputRetry(_Event):
     """The answer did not fit `output_type`, and goes back to the model with `reason`."""
 
@@ -144,7 +146,7 @@ class OutputRetry(_Event):
     kind: Literal["output_retry"] = "output_retry"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CompactionReport(_Event):
     """`summary` replaced the older messages. The conversation took about `tokens` before."""
 
@@ -153,7 +155,7 @@ class CompactionReport(_Event):
     kind: Literal["compaction"] = "compaction"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SubagentStart(_Event):
     """A call starts or resumes a subagent, whose own events have the id `child_run_id`."""
 
@@ -163,7 +165,7 @@ class SubagentStart(_Event):
     kind: Literal["subagent_start"] = "subagent_start"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SubagentEnd(_Event):
     """A subagent ended or paused."""
 
@@ -174,7 +176,7 @@ class SubagentEnd(_Event):
     kind: Literal["subagent_end"] = "subagent_end"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ErrorReport(_Event):
     """The run failed, or reached its quota. `RunEnd` follows."""
 
@@ -182,7 +184,7 @@ class ErrorReport(_Event):
     kind: Literal["error"] = "error"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunEnd(_Event):
     """The last event of every handle."""
 

@@ -1,12 +1,11 @@
 """What the ledger keeps for a host: bounds on admission, the queue's state, the deployment."""
 
-from dataclasses import dataclass
-
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.log import Tail
 from drover_effect.domain.submissions import Claim, Snapshot
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AdmissionQuotas:
     """How many submissions may be unsettled at once. Paused ones count.
 
@@ -19,7 +18,7 @@ class AdmissionQuotas:
     conversation: int = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Assignment:
     """A run that a scheduler has claimed.
 
@@ -38,7 +37,7 @@ class Assignment:
     progress: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Backlog:
     """The work that schedulers owe. A time is `None` if there is no such run.
 
@@ -54,7 +53,7 @@ class Backlog:
     owed_since: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Deployment:
     """What all hosts of one storage share.
 

@@ -1,16 +1,16 @@
 """A conversation's log as storage sees it: opaque entries, each chained to the one before."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import Literal
 
 from drover_effect.domain.actions import Action
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.results import Status
 
 RunStatus = Literal["queued", "running"] | Status
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tail:
     """The end of a log. Positions count entries from 1, so `Tail()` is that of an empty one."""
 
@@ -22,7 +22,7 @@ class Tail:
         return Tail(self.position + 1, hashlib.sha256(self.digest + body).digest())
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     """One stored batch of records, and the log's tail just after it."""
 
@@ -30,7 +30,7 @@ class Entry:
     body: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Batch:
     """An entry to append after `after`, and the status that its run then has.
 

@@ -3,11 +3,12 @@
 import base64
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePath
 
 from drover_effect.domain import limits
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.frozen import frozen
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
 _TYPES = {
@@ -20,7 +21,7 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Media:
     """A PNG, JPEG, GIF or WebP image, or a PDF. It has base64 `data`, or a `url` for the provider.
 

@@ -1,15 +1,15 @@
 """What a model is shown: the messages of a conversation, the same for every provider."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.media import Media
 from drover_effect.domain.text import parse_json
 
 StopReason = Literal["end", "length", "refusal"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Text:
     """Part of a model's answer. `native` is what its provider needs back with it, as JSON."""
 
@@ -18,7 +18,7 @@ class Text:
     kind: Literal["text"] = "text"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Thinking:
     """A model's reasoning. `native` is what its provider needs back with it, as plain JSON."""
 
@@ -27,7 +27,7 @@ class Thinking:
     kind: Literal["thinking"] = "thinking"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCall:
     """A model's request to run a tool.
 
@@ -52,7 +52,7 @@ class ToolCall:
         return parsed if isinstance(parsed, dict) else {}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Opaque:
     """Something that only its provider can read, such as a search that it ran by itself."""
 
@@ -63,7 +63,7 @@ class Opaque:
 Part = Text | Thinking | ToolCall | Opaque
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UserMessage:
     """A run's input, or the reason why an answer was sent back."""
 
@@ -72,7 +72,7 @@ class UserMessage:
     role: Literal["user"] = "user"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantMessage:
     """One response, and the name of the model that gave it."""
 
@@ -89,7 +89,7 @@ class AssistantMessage:
         return [part for part in self.parts if part.kind == "tool_call"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolMessage:
     """The result of one call, as the model sees it."""
 

@@ -1,11 +1,10 @@
 """The limits on a run."""
 
-from dataclasses import dataclass
-
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Quota:
     """Limits on a whole run. `None` is no limit.
 

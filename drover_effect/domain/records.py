@@ -4,11 +4,12 @@ Their fields are the stored format: a change here needs a new format version.
 """
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from drover_effect.domain.decisions import PendingCall, PendingKind
 from drover_effect.domain.errors import RunError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.media import Media
 from drover_effect.domain.messages import AssistantMessage, Message, StopReason, ToolCall
 from drover_effect.domain.results import Status
@@ -17,7 +18,7 @@ from drover_effect.domain.usage import Usage
 Verdict = Literal["approve", "deny", "completed", "rerun", "failed"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Setup:
     """What a run depends on and a resume must find unchanged.
 
@@ -31,12 +32,12 @@ class Setup:
     plugins: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Record:
     time: float = field(default_factory=time.time, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunStarted(_Record):
     run_id: str
     agent_id: str
@@ -49,7 +50,7 @@ class RunStarted(_Record):
     kind: Literal["run_started"] = "run_started"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ResumeAsked(_Record):
     """Someone has put a paused run back in a scheduler's queue.
 
@@ -62,7 +63,7 @@ class ResumeAsked(_Record):
     kind: Literal["resume_asked"] = "resume_asked"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunResumed(_Record):
     """After accepted drift, `setup` is the new one, and `system_prompt` too if it changed."""
 
@@ -72,12 +73,12 @@ class RunResumed(_Record):
     kind: Literal["run_resumed"] = "run_resumed"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TurnStarted(_Record):
     kind: Literal["turn_started"] = "turn_started"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelRetried(_Record):
     attempt: int
     reason: str
@@ -85,7 +86,7 @@ class ModelRetried(_Record):
     kind: Literal["model_retried"] = "model_retried"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelResponded(_Record):
     message: AssistantMessage
     stop: StopReason
@@ -93,7 +94,7 @@ class ModelResponded(_Record):
     kind: Literal["model_responded"] = "model_responded"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OutputRejected(_Record):
     """`reason` is the message that the model gets."""
 
@@ -101,7 +102,7 @@ class OutputRejected(_Record):
     kind: Literal["output_rejected"] = "output_rejected"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Compacted(_Record):
     """`summary` replaces all but the last `kept` messages. It is `None` if none was to be had."""
 
@@ -113,7 +114,7 @@ class Compacted(_Record):
     kind: Literal["compacted"] = "compacted"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallOpened(_Record):
     """The program of the call `parent_call_id` makes a call. `arguments` is JSON text."""
 
@@ -124,7 +125,7 @@ class CallOpened(_Record):
     kind: Literal["call_opened"] = "call_opened"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallReused(_Record):
     """That program repeats a call of one that failed, and gets its result instead."""
 
@@ -133,7 +134,7 @@ class CallReused(_Record):
     kind: Literal["call_reused"] = "call_reused"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallChanged(_Record):
     """A plugin replaced the arguments. `arguments` is JSON text."""
 
@@ -142,7 +143,7 @@ class CallChanged(_Record):
     kind: Literal["call_changed"] = "call_changed"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallHeld(_Record):
     """The call waits for a decision. `repeats` names an earlier call whose effect is in doubt."""
 
@@ -152,7 +153,7 @@ class CallHeld(_Record):
     kind: Literal["call_held"] = "call_held"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallDecided(_Record):
     call_id: str
     tool_name: str
@@ -161,14 +162,14 @@ class CallDecided(_Record):
     kind: Literal["call_decided"] = "call_decided"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallStarted(_Record):
     call_id: str
     idempotent: bool
     kind: Literal["call_started"] = "call_started"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CallEnded(_Record):
     """`in_doubt` marks a failure that may have taken effect, and so must not be repeated."""
 
@@ -180,7 +181,7 @@ class CallEnded(_Record):
     kind: Literal["call_ended"] = "call_ended"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SubagentStarted(_Record):
     """The call starts a run of its own, or carries it on."""
 
@@ -190,7 +191,7 @@ class SubagentStarted(_Record):
     kind: Literal["subagent_started"] = "subagent_started"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SubagentEnded(_Record):
     """That run ended or paused. `turns` and `usage` are its whole, subagents included."""
 
@@ -203,7 +204,7 @@ class SubagentEnded(_Record):
     kind: Literal["subagent_ended"] = "subagent_ended"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunEnded(_Record):
     """The end of an attempt, and of the run unless it paused. `output` is a typed one's JSON.
 

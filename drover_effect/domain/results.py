@@ -1,12 +1,13 @@
 """How a run ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Generic, Literal, cast
 
 from typing_extensions import TypeVar
 
 from drover_effect.domain.decisions import PendingCall
 from drover_effect.domain.errors import RunError, RunPausedError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.messages import Message
 from drover_effect.domain.usage import Usage
 
@@ -15,7 +16,7 @@ Status = Literal["success", "error", "cancelled", "paused", "quota"]
 Out_co = TypeVar("Out_co", covariant=True, default=str)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunResult(Generic[Out_co]):
     """The outcome of a run.
 

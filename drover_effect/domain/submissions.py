@@ -1,15 +1,16 @@
 """A stored run as the ledger sees it: an obligation, and the right to work on it."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.log import RunStatus
 
 Intent = Literal["abort", "pause"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Submission:
     """Work to admit. One with a `payload` is for a scheduler; one without is its caller's.
 
@@ -26,7 +27,7 @@ class Submission:
     principal: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunSummary:
     """A stored run. Times are seconds since the epoch, and `updated_at` is of the status.
 
@@ -44,7 +45,7 @@ class RunSummary:
     principal: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Snapshot:
     """All that the ledger knows of a run, which is what recovery starts from.
 
@@ -73,7 +74,7 @@ def new_token() -> int:
     return int.from_bytes(os.urandom(8)) >> 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Claim:
     """One attempt's right to write. A later claim opens a new epoch, and voids this one's token.
 

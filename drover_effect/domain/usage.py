@@ -1,13 +1,13 @@
 """Tokens and money spent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, cast
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Usage:
     """`input_tokens` includes the cache parts, and `output_tokens` includes reasoning.
 
@@ -81,10 +81,10 @@ def _cost(usage: Usage) -> float | None:
 # The field keeps its place in reprs, comparisons and JSON, which all read it through this.
 _slot: Any = vars(Usage)["cost_usd"]
 _held = _slot.__get__
-Usage.cost_usd = cast(Any, property(_cost, _slot.__set__))  # type: ignore[misc]
+Usage.cost_usd = cast(Any, property(_cost, _slot.__set__))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Price:
     """US dollars for a million tokens. Cached input costs as other input, unless given."""
 

@@ -1,7 +1,6 @@
 """What an application can do with stored runs, with no spec at hand."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -9,6 +8,7 @@ import anyio
 from drover_effect.domain.actions import Action, ActionPage
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError, StorageError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.log import RunStatus, Tail
 from drover_effect.domain.names import is_id
 from drover_effect.domain.records import Record, ResumeAsked
@@ -28,7 +28,7 @@ _PATIENCE_SECONDS = 10.0
 _POLL_SECONDS = 0.02
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunPage:
     """Runs, newest first. Pass `cursor` to get the next page; it is `None` on the last."""
 

@@ -1,8 +1,7 @@
 """The storage ports, as one value."""
 
-from dataclasses import dataclass
-
 from drover_effect.domain.errors import NotFoundError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.names import is_id
 from drover_effect.domain.submissions import Snapshot
 from drover_effect.ports.ledger import SubmissionLedger
@@ -11,7 +10,7 @@ from drover_effect.ports.store import ConversationStore
 from drover_effect.ports.wake import WakeScheduler
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoragePorts:
     """`lease` is the seconds that a claim lasts unrenewed, where no OS lock tells of a death."""
 

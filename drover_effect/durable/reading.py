@@ -1,12 +1,13 @@
 """A stored run as an application sees it, with no spec at hand."""
 
 import contextlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from typing import Any
 
 from drover_effect.domain.decisions import PendingCall
 from drover_effect.domain.errors import RunError, StorageError
 from drover_effect.domain.events import Event
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.log import Entry, Tail
 from drover_effect.domain.messages import Message
 from drover_effect.domain.records import CallDecided, Record, RunEnded, Verdict
@@ -25,7 +26,7 @@ _EVENTS_PER_ENTRY = 1 << 20
 _LOOK_AGAIN_SECONDS = 2.0  # An owner that dies writes nothing to wait for.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredEvent:
     """An event, and its place in the log. Cursors grow, but not one at a time."""
 
@@ -43,7 +44,7 @@ def position_at(cursor: int) -> int:
     return cursor // _EVENTS_PER_ENTRY
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ruling:
     """A decision on a call, and who made it."""
 
@@ -54,7 +55,7 @@ class Ruling:
     time: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredRun(RunSummary):
     """A run in full. `output` is plain JSON, and `messages` are this run's only."""
 

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from types import MappingProxyType
 
 from drover_effect.domain.actions import Action
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ResumeError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.records import RunResumed
 from drover_effect.domain.submissions import Snapshot
 from drover_effect.durable.conversations import read_messages
@@ -20,7 +21,7 @@ from drover_effect.engine.run import Run
 from drover_effect.engine.state import RunState
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Resumption:
     """What a caller asks of a resume."""
 

@@ -3,9 +3,10 @@
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from drover_effect.domain.errors import ModelError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.settings import ModelSettings
 from drover_effect.ports.model import Model
 
@@ -16,7 +17,7 @@ LONGEST_RETRY_AFTER = 120.0
 STAND_IN_SECONDS = 60.0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Route:
     """A model, and all the settings that it is asked with."""
 
@@ -24,7 +25,7 @@ class Route:
     settings: ModelSettings
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StandIn:
     """A route that answered after a failure. For a while, no turn waits on those that failed."""
 

@@ -2,15 +2,15 @@
 
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.frozen import frozen
 
 _YIELDING = (AsyncIterator, AsyncGenerator)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Recipe:
     """A layer without its static types.
 

@@ -1,13 +1,14 @@
 """`Plugin`, and the values that its hooks take and give."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
 from drover_effect.domain.decisions import Deny
 from drover_effect.domain.errors import ConfigError
 from drover_effect.domain.events import Event
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.messages import Message
 from drover_effect.domain.results import RunResult
 from drover_effect.ports.model import ModelRequest, ModelResponse
@@ -15,7 +16,7 @@ from drover_effect.tools.context import RunContext
 from drover_effect.tools.tool import Tool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Call:
     """A call whose arguments are valid. Changing these values does not change the call.
 
@@ -32,7 +33,7 @@ class Call:
     messages: Sequence[Message] = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelCall:
     """One attempt at a request to the model with this name."""
 
@@ -41,12 +42,12 @@ class ModelCall:
     request: ModelRequest
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AskApproval:
     """The call needs approval, whatever its tool says."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Change:
     """Run the call with these arguments instead. They are validated, recorded, and shown."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from drover_effect.domain.errors import ConfigError
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.limits import MIB
 from drover_effect.domain.quota import require_positive
 from drover_effect.domain.schemas import Schema
@@ -40,7 +41,7 @@ class CodeLimits:
             raise ConfigError(f"CodeLimits.output_chars can be at most {_MOST_OUTPUT:,}.")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Signature:
     """A tool, as a program sees it. `name` is an identifier, and `returns` is `{}` if unknown."""
 
@@ -50,7 +51,7 @@ class Signature:
     returns: Schema
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CodeOutcome:
     """How a program ended: with a JSON `value`, or with an `error` at a `line`, counted from 1."""
 

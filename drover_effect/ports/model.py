@@ -1,15 +1,16 @@
 """The port to a language model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Protocol, runtime_checkable
 
+from drover_effect.domain.frozen import frozen
 from drover_effect.domain.messages import Message, Part, StopReason
 from drover_effect.domain.settings import NO_SETTINGS, ModelSettings
 from drover_effect.domain.usage import Usage
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolDefinition:
     """What a model is told about a tool. `parameters` is the JSON Schema of an object."""
 
@@ -18,7 +19,7 @@ class ToolDefinition:
     parameters: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelRequest:
     """One request.
 
@@ -38,7 +39,7 @@ class ModelRequest:
     memo: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelResponse:
     """A response that arrived whole. `stop` is `length` if the token limit cut it short."""
 

@@ -1,11 +1,12 @@
 """Where each conversation's state is kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from drover_effect.domain.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class StoredState:
     """A conversation's state at one moment. The default is that of an id which nobody has used.
 

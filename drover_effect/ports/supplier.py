@@ -1,9 +1,9 @@
 """The ports that give a run what its spec only names: subagents, skills and MCP servers."""
 
 from collections.abc import Awaitable, Collection, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from drover_effect.domain.frozen import frozen
 from drover_effect.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class AgentRegistry(Protocol):
         """The agent, or `None` if there is none. It may be `async`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Supply:
     """Tools for a run, and text to follow its system prompt."""
 

@@ -1,10 +1,11 @@
 """What a tool can ask for besides the model's arguments."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
+from drover_effect.domain.frozen import frozen
 from drover_effect.layers import Context
 from drover_effect.ports.sandbox import Sandbox
 
@@ -16,7 +17,7 @@ Service: TypeAlias = Annotated[T, SERVICE_MARK]
 """A parameter `db: Service[Database]` gets the run's `Database`, and is hidden from the model."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunContext:
     """The run, as its tools see it. Annotate any parameter with this type to get it.
 
