@@ -1,10 +1,13 @@
 # Each target installs what it needs into .venv. All you need is make and Python 3.11 or later.
 
 PYTHON ?= python3
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.15
+TESTS ?= tests
 MODEL ?= local:
 BIN := .venv/bin
 
-.PHONY: demo test integration postgres cloudflare codemode bench lint docs
+.PHONY: demo test oldest newest integration postgres cloudflare codemode bench lint docs
 .NOTPARALLEL:
 
 demo: .venv/.has-local
@@ -12,6 +15,13 @@ demo: .venv/.has-local
 
 test: .venv/.has-local .venv/.has-test
 	$(BIN)/python -m pytest -q -n auto
+
+# The same tests at each end of what drover supports. uv finds that Python, or downloads it.
+oldest: VERSIONS := --python $(OLDEST_PYTHON) --resolution lowest-direct
+newest: VERSIONS := --python $(NEWEST_PYTHON) --resolution highest
+oldest newest: .venv/.has-uv
+	$(BIN)/uv run --quiet --isolated --no-project $(VERSIONS) --with-editable ".[local,test]" \
+		python -m pytest -q -n auto $(TESTS)
 
 # Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip, npm and chromium.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration
