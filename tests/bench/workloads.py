@@ -105,7 +105,8 @@ def main(rounds):
     fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with following_plans(), fresh:
         print_head("Workload", "Measure", *TRANSPORTS)
-        starts = [[cold_ms(transport) for _ in range(rounds)] for transport in TRANSPORTS]
+        # The first start of each fills the caches of files and bytecode.
+        starts = [[cold_ms(name) for _ in range(1 + rounds)][1:] for name in TRANSPORTS]
         report("cold", "From process start to the first answer, ms", starts)
         for name, workload in WORKLOADS.items():
             found = [
