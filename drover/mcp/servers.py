@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from drover_effect import ConfigError
+from drover.mcp.keys import keys_in_arguments, keys_in_url
+from drover_effect import ConfigError, limits
 
 _URL = re.compile(r"https?://[^\s/]\S*", re.I)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,15 +43,15 @@ class McpServer:
             raise ConfigError("idle_timeout must be a number of seconds above 0.")
 
     def without_secrets(self, text: str) -> str:
-        """`text`, with a name in place of each long value of `env` or `headers`."""
+        """`text`, with a name in place of each long value of `env` or `headers`, and of a key."""
         secrets = {
             form: name
             for value, name in self._secrets().items()
-            if len(value) >= _SHORTEST_SECRET
+            if len(value) >= limits.SHORTEST_SECRET
             for form in _forms(value)
         }
         for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= limits.SHORTEST_SECRET:
                 text = text.replace(secret, secrets[secret])
         return text
 
@@ -98,7 +98,8 @@ class StdioServer(McpServer):
         self._freeze_mapping("env")
 
     def _secrets(self) -> dict[str, str]:
-        return {value: f"[env:{name}]" for name, value in self.env.items()}
+        keys = dict.fromkeys(keys_in_arguments(list(map(str, self.args))), "[key]")
+        return keys | {value: f"[env:{name}]" for name, value in self.env.items()}
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ class HttpServer(McpServer):
 
     def _secrets(self) -> dict[str, str]:
         headers = self.headers.items()  # A server may quote a token without its "Bearer".
-        return {word: f"[header:{name}]" for name, value in headers for word in value.split()}
+        words = {word: f"[header:{name}]" for name, value in headers for word in value.split()}
+        return dict.fromkeys(keys_in_url(self.url), "[key]") | words
 
 
 def _forms(value: str) -> set[str]:

@@ -67,11 +67,12 @@ async def _http(server: HttpServer, clues: deque[str]) -> AsyncIterator[Streams]
             clues.append(f"Its last answer was HTTP {response.status_code}.")
 
     async with (
+        _keys_out_of_logs(server),
         httpx2.AsyncClient(
             headers=dict(server.headers),
             timeout=httpx2.Timeout(10, read=None, write=None, pool=None),  # Calls have their own.
             limits=httpx2.Limits(max_connections=None),  # Or a cancellation could wait for a call.
-            event_hooks={"response": [note]},
+            event_hooks={"response": [note, _bound]},
         ) as http,
         streamable_http_client(  # It follows a redirect only within the origin.
             server.url,
@@ -81,3 +82,43 @@ async def _http(server: HttpServer, clues: deque[str]) -> AsyncIterator[Streams]
         ) as streams,
     ):
         yield streams
+
+
+@asynccontextmanager
+async def _keys_out_of_logs(server: HttpServer) -> AsyncIterator[None]:
+    """httpx2 logs the URL of each request."""
+
+    def hide(record: logging.LogRecord) -> bool:
+        said = record.getMessage()
+        if (shown := server.without_secrets(said)) != said:
+            record.msg, record.args = shown, ()
+        return True
+
+    logging.getLogger("httpx2").addFilter(hide)
+    try:
+        yield
+    finally:
+        logging.getLogger("httpx2").removeFilter(hide)
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """The client limits each event of a stream, but reads any other answer whole."""
+    kind = response.headers.get("content-type", "").lower()
+    if response.is_error or not kind.startswith("text/event-stream"):
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Bounded(response.stream)
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size, most = 0, limits.STREAM_EVENT_BYTES
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > most:
+                raise httpx2.ReadError(f"The answer is over {most // limits.MIB} MiB.")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

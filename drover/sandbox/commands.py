@@ -73,7 +73,7 @@ async def run_command(
                         await output.collect()
                 finally:
                     keeper.kill()
-    return output.text(), None if waiting.cancelled_caught else keeper.returncode
+    return output.text(context.env), None if waiting.cancelled_caught else keeper.returncode
 
 
 class _Output:
@@ -94,11 +94,21 @@ class _Output:
                 del self._kept[OUTPUT_BYTES // 2 : OUTPUT_BYTES // 2 + excess]
                 self._dropped += excess
 
-    def text(self) -> str:
+    def text(self, env: Mapping[str, str]) -> str:
         if not self._dropped:
             return self._kept.decode(errors="replace")
-        # Whole lines where there are any, since half of an `env` value would not be redacted.
+        # Whole lines where there are any.
         start, end = self._kept[: OUTPUT_BYTES // 2], self._kept[OUTPUT_BYTES // 2 :]
         start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
+        for value in map(os.fsencode, env.values()):  # Half of one would not be redacted.
+            start = _without_opening(start, value)
+            end = _without_opening(end[::-1], value[::-1])[::-1]
         dropped = self._dropped + OUTPUT_BYTES - len(start) - len(end)
         return (start + b"\n[%d bytes left out.]\n" % dropped + end).decode(errors="replace")
+
+
+def _without_opening(text: bytearray, value: bytes) -> bytearray:
+    """`text`, less any unfinished `value` that it ends with."""
+    lengths = range(min(len(value) - 1, len(text)), 0, -1)
+    cut = next((length for length in lengths if text.endswith(value[:length])), 0)
+    return text[: len(text) - cut]

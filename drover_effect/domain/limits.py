@@ -14,3 +14,4 @@ TOOL_RESULT_CHARS = 256 * 1024
 CODE_VALUE_CHARS = 4 * MIB
 CONCURRENT_CALLS = 32
 SUBAGENT_DEPTH = 4
+SHORTEST_SECRET = 8  # Hiding values such as "1" or "true" would garble every result.

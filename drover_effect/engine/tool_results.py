@@ -8,8 +8,6 @@ from drover_effect.domain.media import Media
 from drover_effect.domain.text import dump_json, parse_json, well_formed
 from drover_effect.domain.validation import Invalid, log
 
-_SHORTEST_SECRET = 8  # Hiding values such as "1" or "true" would garble every result.
-
 
 def rendered(value: Any) -> tuple[str, tuple[Media, ...]]:
     """The text and the media of a value. `Media` counts alone, and inside lists and dicts."""
@@ -68,7 +66,7 @@ def as_json(value: Any, env: Mapping[str, str]) -> str:
 def without_secrets(text: str, env: Mapping[str, str]) -> str:
     """`text` with each of the run's `env` values, plain or inside JSON, replaced by its name."""
     for name, value in sorted(env.items(), key=lambda item: -len(item[1])):
-        if len(value) >= _SHORTEST_SECRET:
+        if len(value) >= limits.SHORTEST_SECRET:
             escaped = dump_json(value).decode()[1:-1]
             for form in (dump_json(escaped).decode()[1:-1], escaped, value):
                 text = text.replace(form, f"[env:{name}]")

@@ -17,7 +17,6 @@ from mock_provider import sse
 from drover import AgentSpec, MemoryStorage, Price, run_agent
 from drover.client.frames import Frames
 from drover.models.http.sse import EventReader
-from drover_effect import dump_json
 
 PROTOCOLS = [chat_streams, responses_streams, anthropic_streams, gemini_streams]
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS, ids=lambda module: module.__name__)
@@ -61,7 +60,7 @@ def survives(protocol, response):
     assert (stored.status, stored.usage) == (result.status, result.usage)
     assert result.usage.total_tokens >= 0 and (result.usage.cost_usd or 0) >= 0
     assert all(isinstance(getattr(event, "text", ""), str) for event in handle.events)
-    dump_json(list(handle.events))
+    assert all(event.to_json() for event in handle.events)
     return result
 
 

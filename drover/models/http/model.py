@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -142,6 +143,8 @@ def _without(message: str, secrets: Iterable[str]) -> str:
     """Some servers quote the key that they refuse. A long quotation is cut, maybe in the key."""
     for secret in (value.removeprefix("Bearer ") for value in secrets):
         if len(secret) >= _SHORTEST_SECRET:
-            message = message.replace(secret, "[key]")
-            message = re.sub(re.escape(secret[:_SHORTEST_SECRET]) + r"\S*\.\.\.", "[key]", message)
+            start, rest = secret[:_SHORTEST_SECRET], secret[_SHORTEST_SECRET:]
+            first, *others = message.split(start)
+            ends = (other.removeprefix(os.path.commonprefix([other, rest])) for other in others)
+            message = "[key]".join([first, *ends])
     return message
