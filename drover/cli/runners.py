@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from drover.api.errors import ApiError
 from drover.cli.prompts import value_of
-from drover.cli.stored import user_name
+from drover.cli.stored import Runs, user_name
 from drover.cli.terminal import Terminal
-from drover.client import ApiError, Client
 from drover.facade.handle import RunHandle
 from drover.storage.storage import Storage
 from drover_effect import ConfigError, Decision
+
+if TYPE_CHECKING:
+    from drover.client import Client
 
 _CALLERS = ("drover", "drover_effect", "anyio")
 
@@ -32,7 +35,7 @@ class Runner(Protocol):
 class HostRunner:
     """Only the host knows an agent's input type, so input is offered as text, then as JSON."""
 
-    def __init__(self, client: Client, agent_id: str) -> None:
+    def __init__(self, client: "Client", agent_id: str) -> None:
         self._client, self._agent_id = client, agent_id
 
     def require_agent(self) -> None:
@@ -58,11 +61,11 @@ class HostRunner:
 
 @contextmanager
 def runner_on(
-    runs: Storage | Client, target: str, agent_id: str | None, terminal: Terminal
+    runs: Runs, target: str, agent_id: str | None, terminal: Terminal
 ) -> Iterator[Runner]:
     """At a host, `target` is an agent's id."""
     with terminal.catching_prints():
-        if isinstance(runs, Client):
+        if not isinstance(runs, Storage):
             yield HostRunner(runs, agent_id or target)
         else:
             from drover.cli.local_runner import LocalRunner

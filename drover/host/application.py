@@ -4,15 +4,17 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from drover.facade.options import Services, require
 from drover.facade.registry import StaticRegistry, static_registry
-from drover.host.access import Authenticate
-from drover.host.state_sockets import MayWriteState
 from drover.host.worker import OptionsFor, RunOptions
 from drover.state.state import State, is_unbound
 from drover_effect import AgentRegistry, AgentSpec, ConfigError, Context, Stack
+
+if TYPE_CHECKING:  # These import the web framework, which `drover run` does not need.
+    from drover.host.access import Authenticate
+    from drover.host.state_sockets import MayWriteState
 
 _IN_A_MODULE = (
     "run_options",
@@ -30,10 +32,10 @@ class Application:
 
     agents: AgentRegistry
     run_options: OptionsFor | RunOptions | None
-    authenticate: Authenticate | None
+    authenticate: "Authenticate | None"
     services: Services | None
     state: State[Any] | None
-    may_write_state: MayWriteState | None
+    may_write_state: "MayWriteState | None"
     public_agents: Collection[str] | None
 
     def __post_init__(self) -> None:

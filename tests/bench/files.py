@@ -33,7 +33,7 @@ async def skills(folder):
     for n in range(500):
         head = f"---\nname: skill-{n}\ndescription: Finds needle {n}.\n---\n"
         write(folder / f"skill-{n}" / "SKILL.md", head + LINE * 122)
-    model = ScriptedModel(lambda request: request.system_prompt or "No skills.")
+    model = ScriptedModel(lambda request: (request.system_prompt or "")[-200:] or "None.")
     await run_agent(AgentSpec(id="plain", model=model), "Go.").result  # Imports the rest.
     spec, registry = AgentSpec(id="skilled", model=model, skills=["*"]), SkillRegistry(folder)
 

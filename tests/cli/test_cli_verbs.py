@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from cli_agents import NASTY
@@ -62,6 +64,13 @@ def test_each_status_has_its_exit_code_and_can_be_listed(drover):
     first = json.loads(drover("runs --status error --status success --limit 1 --json").out)
     older = drover(f"runs --status error --status success --cursor {first['cursor']}").out
     assert first["runs"][0]["status"] == "error" and "success" in older and "error" not in older
+
+
+def test_a_local_run_does_not_wait_to_import_the_server_or_the_client():
+    command = [sys.executable, "-X", "importtime", "-m", "drover.cli", "run", "desk:agent", "shout"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"drover.cli.runners", "drover.client", "starlette"} == {"drover.cli.runners"}
 
 
 def test_typed_input_and_output_are_json(drover):
