@@ -14,7 +14,6 @@ from drover.facade.signal import AbortSignal
 from drover.facade.threads import Threads, substitute
 from drover.models.aliases import AliasEntry, routes_for
 from drover.sandbox.files import FileSandbox
-from drover.state.state import bound_to_run
 from drover.storage.storage import Storage
 from drover_effect import (
     NO_HOOKS,
@@ -209,6 +208,10 @@ class Options:
         return result or await attempt(run, never_begin)
 
     def _binding_state(self, opening: Opening) -> Opening:
+        if self.services is None:
+            return opening
+        from drover.state.state import bound_to_run
+
         async def bind_and_open(run: Run) -> None:
             given = run.context.services
             services = bound_to_run(given, self.storage, lambda: run.context.conversation_id)

@@ -54,7 +54,7 @@ def parse_json(data: str | bytes) -> Any:
     Half of a surrogate pair is kept, since the other half may be in the next piece of a stream.
     """
     try:
-        return pydantic_core.from_json(data)
+        return pydantic_core.from_json(data, cache_strings="keys")
     except (ValueError, TypeError) as error:  # A str that holds a surrogate is a TypeError.
         if isinstance(error, ValueError) and not re.search("surrogate|hex escape", str(error)):
             raise

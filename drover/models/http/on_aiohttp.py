@@ -1,6 +1,7 @@
 """The `aiohttp` extra. Its failures are raised as httpx's, so that both are reported alike."""
 
 import asyncio
+import contextlib
 import functools
 import io
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ from drover.models.http.reply import LINGER_SECONDS, Reply
 from drover.models.http.streaming import Decoder, read_reply
 from drover_effect import ModelResponse
 
+_BUFFERED_BYTES = 2**16  # A body up to this size is sent without waiting for the server.
 _LARGEST_WRITE = 2**20  # aiohttp warns of more, and sends a file in pieces instead.
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 
@@ -50,9 +52,10 @@ class Session:
         idle_timeout: float,
     ) -> ModelResponse:
         url, timeout = _prepared(to, idle_timeout)
+        # aiohttp's clock starts once all is sent, which a server that never reads can prevent.
+        may_stall = len(body) > _BUFFERED_BYTES
         try:
-            # aiohttp's clock starts once all is sent, which a server that never reads prevents.
-            async with asyncio.timeout(2 * idle_timeout):
+            async with asyncio.timeout(2 * idle_timeout) if may_stall else contextlib.nullcontext():
                 response = await self._session.post(
                     url,
                     data=body if len(body) <= _LARGEST_WRITE else io.BytesIO(body),
