@@ -1,19 +1,28 @@
 """What a process holds, and whether that stayed flat."""
 
 import asyncio
+import functools
 import gc
 import statistics
 import sys
 
 import psutil
+import pydantic_core
 import trio
 
 # How far each may rise. Pools of connections and threads fill and drain, which is not growth.
 SLACK = {"MiB": 8, "blocks": 10_000, "tasks": 4, "threads": 4, "descriptors": 16}
 
 
+@functools.cache
+def fill_string_cache():
+    """pydantic keeps 16,384 of the strings it has parsed. Filling up looks like a leak."""
+    pydantic_core.from_json(pydantic_core.to_json([f"{n:x}" for n in range(100_000)]))
+
+
 def sample():
     """`blocks` counts Python's small allocations, so it shows a leak long before `MiB` does."""
+    fill_string_cache()
     gc.collect()
     process = psutil.Process()
     return {

@@ -20,7 +20,8 @@ from drover.host.serving import serve
 
 TOKEN = "a-token-for-the-soak-test"
 HEADERS = {"authorization": f"Bearer {TOKEN}"}
-VISITS_A_SECOND = 7
+LANES = 8
+SECONDS_A_VISIT = 0.5  # At least, which keeps the host well under one core.
 
 
 def gauged(app):
@@ -86,7 +87,8 @@ class Visitor:
     async def share_state(self, politely):
         name = uuid.uuid4().hex
         url = self.http.base_url.copy_with(scheme="ws", path=f"/v1/conversations/{name}/state")
-        async with connect(f"{url}?echo=true", additional_headers=HEADERS, proxy=None) as socket:
+        options = {"additional_headers": HEADERS, "proxy": None, "open_timeout": 60}
+        async with connect(f"{url}?echo=true", **options) as socket:
             await socket.send(json.dumps({"type": "cf_agent_state", "state": 41}))
             await hear(socket, 41)
             await self.finish("clerk", "count", name)
@@ -96,11 +98,18 @@ class Visitor:
             else:
                 socket.transport.abort()
 
-    async def work(self, visits):
-        async with asyncio.TaskGroup() as group:
-            for visit in itertools.islice(self.visits, visits):
-                group.create_task(visit())
-                await asyncio.sleep(1 / VISITS_A_SECOND)
+    async def work(self, seconds):
+        """Gives the number of visits."""
+        deadline = time.monotonic() + seconds
+
+        async def lane():
+            made = 0
+            while time.monotonic() < deadline:
+                await asyncio.gather(next(self.visits)(), asyncio.sleep(SECONDS_A_VISIT))
+                made += 1
+            return made
+
+        return sum(await asyncio.gather(*(lane() for _ in range(LANES))))
 
 
 async def hear(socket, state):
@@ -108,17 +117,17 @@ async def hear(socket, state):
         pass
 
 
-async def visit(url, visits):
+async def visit(url, seconds):
     with contextlib.closing(Client(url, TOKEN)) as client:
         async with httpx.AsyncClient(base_url=url, headers=HEADERS, timeout=60) as http:
-            await Visitor(client, http).work(visits)
             (await http.get("/metrics")).raise_for_status()
+            return await Visitor(client, http).work(seconds)
 
 
 def soak_host(url, seconds, rounds):
-    """Gives the host's sample after each round, which lasts for its share of the time at least."""
-    visits, began = round(seconds / rounds * VISITS_A_SECOND), time.monotonic()
-    for done in range(1, rounds + 1):
-        asyncio.run(visit(url, visits))
-        progress = {"seconds": round(time.monotonic() - began), "runs": done * visits}
+    """Gives the host's sample after each round."""
+    runs, began = 0, time.monotonic()
+    for _ in range(rounds):
+        runs += asyncio.run(visit(url, seconds / rounds))
+        progress = {"seconds": round(time.monotonic() - began), "runs": runs}
         yield progress | httpx.get(f"{url}/gauges", timeout=60).json()

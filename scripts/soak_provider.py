@@ -5,6 +5,7 @@ The last user message names the tool to call. Once that has a result, the reply 
 
 import asyncio
 import collections
+import contextlib
 import json
 import random
 
@@ -49,9 +50,10 @@ async def complete(request):
         return web.Response(body=body, content_type="text/event-stream")
     if fate.endswith("within"):
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
-        await response.prepare(request)
-        await response.write(first)
-    if fate.startswith("drop"):
+        with contextlib.suppress(ConnectionError):  # The run may have been aborted by now.
+            await response.prepare(request)
+            await response.write(first)
+    if fate.startswith("drop") and request.transport:
         request.transport.close()
     return await asyncio.Future()  # Cancelled when the connection has gone.
 
