@@ -73,7 +73,7 @@ class Tool(Generic[P, R]):
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):
             raise ConfigError(
-                f"A tool's name is 1 to 64 letters, digits, '_' or '-', not {self.name!r}. "
+                f"A tool's name is 1 to 64 letters, digits, '_' or '-', not {self.name!r:.100}. "
                 "Give it one with tool(function, name=...)."
             )
         if not isinstance(self.description, str):
