@@ -65,6 +65,10 @@ async def _http(server: HttpServer, clues: deque[str]) -> AsyncIterator[Streams]
         clues.clear()
         if response.is_error:
             clues.append(f"Its last answer was HTTP {response.status_code}.")
+        kind = response.headers.get("content-type", "").lower()
+        if response.is_error or not kind.startswith("text/event-stream"):
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Bounded(response.stream, clues)
 
     async with (
         _keys_out_of_logs(server),
@@ -72,7 +76,7 @@ async def _http(server: HttpServer, clues: deque[str]) -> AsyncIterator[Streams]
             headers=dict(server.headers),
             timeout=httpx2.Timeout(10, read=None, write=None, pool=None),  # Calls have their own.
             limits=httpx2.Limits(max_connections=None),  # Or a cancellation could wait for a call.
-            event_hooks={"response": [note, _bound]},
+            event_hooks={"response": [note]},
         ) as http,
         streamable_http_client(  # It follows a redirect only within the origin.
             server.url,
@@ -101,23 +105,19 @@ async def _keys_out_of_logs(server: HttpServer) -> AsyncIterator[None]:
         logging.getLogger("httpx2").removeFilter(hide)
 
 
-async def _bound(response: httpx2.Response) -> None:
-    """The client limits each event of a stream, but reads any other answer whole."""
-    kind = response.headers.get("content-type", "").lower()
-    if response.is_error or not kind.startswith("text/event-stream"):
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Bounded(response.stream)
-
-
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+    """The client limits each event of a stream, but reads any other answer whole."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream, clues: deque[str]) -> None:
         self._stream = stream
+        self._clues = clues
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size, most = 0, limits.STREAM_EVENT_BYTES
         async for chunk in self._stream:
             if (size := size + len(chunk)) > most:
-                raise httpx2.ReadError(f"The answer is over {most // limits.MIB} MiB.")
+                self._clues.append(f"Its answer is over the limit of {most // limits.MIB} MiB.")
+                raise httpx2.ReadError(self._clues[-1])
             yield chunk
 
     async def aclose(self) -> None:

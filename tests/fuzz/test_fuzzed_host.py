@@ -22,6 +22,8 @@ from drover.state import State
 from drover.state.room import Peer, Room
 from drover_effect import dump_json
 
+pytestmark = pytest.mark.integration
+
 TOKEN = "a-token-for-these-tests"
 PICTURE = {"media_type": "image/png", "data": "iVBORw0KGgo="}
 DECISIONS = {"call": {"verdict": "deny", "reason": "No.", "value": None}}

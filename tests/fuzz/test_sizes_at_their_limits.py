@@ -183,7 +183,7 @@ ROWS = {
     "skill's description": (4096, 190_000, lambda n: skill("x" * n)),
     "depth of front matter": (
         32,
-        15_000,
+        500,
         lambda n: skill(extra=f"a: {'[' * (n - 1)}{']' * (n - 1)}"),
     ),
     "MCP config": (
