@@ -208,14 +208,11 @@ class Options:
         return result or await attempt(run, never_begin)
 
     def _binding_state(self, opening: Opening) -> Opening:
-        if self.services is None:
-            return opening
-        from drover.state.state import bound_to_run
-
         async def bind_and_open(run: Run) -> None:
-            given = run.context.services
-            services = bound_to_run(given, self.storage, lambda: run.context.conversation_id)
-            if services is not given:
+            if (given := run.context.services).items():  # These include a host's own.
+                from drover.state.state import bound_to_run
+
+                services = bound_to_run(given, self.storage, lambda: run.context.conversation_id)
                 run.context = replace(run.context, services=services)
             await opening(run)
 
