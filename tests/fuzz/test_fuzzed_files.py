@@ -4,6 +4,7 @@ import contextlib
 import os
 from unittest import mock
 
+import pytest
 from fuzzing import cases, damaged, garbled, texts
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -12,6 +13,8 @@ from drover import ConfigError, McpRuntime, PostgresStorage, SkillRegistry
 from drover.cloudflare.bundling import config as workerd
 from drover.cloudflare.settings import VARIABLES, Settings
 from drover.host import HostSettings
+
+pytestmark = pytest.mark.integration
 
 SKILL = b"""---
 name: refunds

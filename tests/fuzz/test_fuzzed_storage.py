@@ -19,6 +19,8 @@ from drover.storage.sql.owners import LocalOwners
 from drover.storage.storage import Storage
 from drover_effect import Tail
 
+pytestmark = pytest.mark.integration
+
 
 def in_memory():
     """A storage, its database, and the connection below that."""
