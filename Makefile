@@ -20,8 +20,8 @@ test: .venv/.has-local .venv/.has-test
 oldest: VERSIONS := --python $(OLDEST_PYTHON) --resolution lowest-direct
 newest: VERSIONS := --python $(NEWEST_PYTHON) --resolution highest
 oldest newest: .venv/.has-uv
-	$(BIN)/uv run --quiet --isolated --no-project $(VERSIONS) --with-editable ".[local,test]" \
-		python -m pytest -q -n auto $(TESTS)
+	$(BIN)/uv run --quiet --isolated --no-project --compile-bytecode $(VERSIONS) \
+		--with-editable ".[local,test]" python -m pytest -q -n auto $(TESTS)
 
 # Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip, npm and chromium.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration
