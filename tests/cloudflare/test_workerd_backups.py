@@ -3,9 +3,12 @@
 import json
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from shop_floor import TOKEN, Talk, open_shop, until
+
+RELEASED = sorted(Path(__file__).parents[1].glob("promises/stored/*/workerd.json"))
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +56,19 @@ def test_restore_drill(server):
     assert talk.resume(queued, accept_drift=True).status_code == 202
     assert talk.finish(queued)["status"] == "success"
     assert backup_of(talk)["problems"] == []
+
+
+@pytest.mark.parametrize("file", RELEASED, ids=lambda file: file.parent.name)
+def test_a_backup_that_a_release_made_is_restored_and_resumed(server, file):
+    backup, talk = json.loads(file.read_text()), Talk(server)
+    talk.name = backup["conversation"].removeprefix("@acme/")
+    talk.path = f"conversations/{talk.name}"
+    assert restore(talk, backup).json()["unsettled"] == 1
+    [paused] = [run["run_id"] for run in talk.runs() if run["status"] == "paused"]
+    assert approve(talk, paused, accept_drift=True)["output"] == "Done: did b"
+    export = talk.ask("GET", f"{talk.path}/export").json()
+    [[drift]] = [record["drift"] for record in export["records"] if record.get("drift")]
+    assert "restored" in drift and export["state"] == {"count": 5}
 
 
 def test_a_deleted_conversation_comes_back_and_a_wrong_backup_changes_nothing(server):

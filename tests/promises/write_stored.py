@@ -1,4 +1,4 @@
-"""Writes `stored/VERSION`: a SQLite file and a PostgreSQL dump, from a process that was killed.
+"""Writes `stored/VERSION`: a SQLite file, a PostgreSQL dump and a Durable Object's backup.
 
 Run it once for each release that changes what is stored: python tests/promises/write_stored.py
 """
@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from stored_shop import CLERK, FORGETFUL, LEAD, TYPED, Till, hosted, options, re
 
 from drover import Approve, Media, PostgresStorage, SqliteStorage, resume_agent, run_agent
 
-HERE = Path(__file__).parent
+ROOT = Path(__file__).parents[2]
 PHOTO = Media("image/png", url="https://example.com/kettle.png")
 
 
@@ -79,23 +80,47 @@ def write(db, readings):
         readings.write_text(json.dumps(reading(storage), indent=1) + "\n")
 
 
-def main():
-    sys.path.append(str(HERE.parents[1] / "scripts"))
-    from postgres_servers import Cluster, program
-
-    folder = HERE / "stored" / version("drover-agents")
-    folder.mkdir(parents=True)  # Refuses to replace what a release wrote.
-
+def write_sqlite(folder):
     write(str(file := folder / "runs.sqlite"), folder / "sqlite.json")
     with closing(sqlite3.connect(file)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     for beside in folder.glob("runs.sqlite-*"):
         beside.unlink()
 
+
+def write_postgres(folder):
+    from postgres_servers import Cluster, program
+
     with Cluster() as cluster:
         write(url := cluster.new_database(), folder / "postgres.json")
         flags = ["--format=custom", "--schema=drover", f"--file={folder / 'runs.dump'}"]
         subprocess.run([program("pg_dump"), *flags, url], check=True)
+
+
+def write_workerd(folder):
+    """One conversation's backup, which tests/cloudflare/test_workerd_backups.py restores."""
+    from shop_floor import TOKEN, Talk, open_shop
+    from workerd_server import Workerd
+
+    with tempfile.TemporaryDirectory() as bundle:
+        server = open_shop(lambda target, **more: Workerd(target, Path(bundle), **more).start())
+        try:
+            talk = Talk(server)
+            talk.finish(talk.submit("add 5; task pay a"))
+            talk.finish(talk.submit("refund b", "2"))
+            backup = talk.ask("GET", f"{talk.path}/backup?tenant=acme", TOKEN).raise_for_status()
+        finally:
+            server.kill()
+    (folder / "workerd.json").write_text(f"{backup.text}\n")
+
+
+def main():
+    sys.path += [str(ROOT / "scripts"), str(ROOT / "tests" / "cloudflare")]
+    folder = Path(__file__).with_name("stored") / version("drover-agents")
+    folder.mkdir(parents=True)  # Refuses to replace what a release wrote.
+    write_sqlite(folder)
+    write_postgres(folder)
+    write_workerd(folder)
 
 
 if __name__ == "__main__":
