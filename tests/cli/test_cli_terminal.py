@@ -7,9 +7,11 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pexpect
+import psutil
 import pytest
 
 
@@ -56,6 +58,9 @@ def test_ctrl_c_at_a_question_pauses_and_a_resume_asks_again():
         answer(child, "Approve?", "y")
         child.expect_exact("cents: 2")
         child.expect_exact("[l]ater: ")
+        # Python's readline misses a signal that comes between its prompt and its wait for a key.
+        while psutil.Process(child.pid).status() == psutil.STATUS_RUNNING:
+            time.sleep(0.01)
         child.sendintr()
         code, shown = finish(child)
     assert code == 3 and "paid 1" in shown and "drover resume r desk:agent" in shown
