@@ -282,6 +282,12 @@ def test_an_unusable_proxy_is_named_without_its_password(provider, monkeypatch, 
     assert "secret" not in caplog.text
 
 
+@pytest.mark.parametrize("provider", ["aiohttp"], indirect=True)
+def test_aiohttp_refuses_a_socks_proxy(provider, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", provider.url.replace("http://", "socks5://"))
+    assert "use the httpx transport" in run(provider, OK).error.message
+
+
 async def read_body(response):
     await response.aread()
 
