@@ -13,7 +13,7 @@ from drover.storage.sql.deployment import read_deployment
 from drover.storage.sql.generations import begin_generation
 from drover.storage.sql.schema import tables
 from drover.storage.sql.upkeep import verify
-from drover_effect import FORMAT_VERSION, ConfigError, NotFoundError
+from drover_effect import FORMAT_VERSION, ConfigError, NotFoundError, well_formed
 
 BACKUP_BYTES = 256 * 2**20
 
@@ -96,9 +96,11 @@ def _stored(value: object) -> object:
         case {"base64": str(text)}:
             with contextlib.suppress(ValueError):
                 return base64.b64decode(text)
-        case None | str() | float():
+        case None | float():
             return value
-        case int() if abs(value) < 2**64:
+        case str() if value == well_formed(value):
+            return value
+        case int() if -(2**63) <= value < 2**63:
             return value
     raise _refused("has a value that no table can hold")
 

@@ -161,7 +161,11 @@ ROWS = {
     "page": (1000, 10**30, lambda n: MemoryStorage().list_runs(limit=n)),
     "host's conversation id": (120, 60_000, lambda n: submitted("x" * n)),
     "host's body": (4 * MIB, 2**40, lambda n: submitted(size=n)),
-    "tool name": (64, 256 * MIB, lambda n: Tool.from_schema("x" * n, "", {"type": "object"}, str)),
+    "tool name": (
+        64,
+        256 * MIB,
+        lambda n: Tool.from_schema("x" * n, "", {"type": "object"}, lambda _: ""),
+    ),
     "tool result": (256 * KIB, 512 * MIB, lambda n: "[Cut" not in returning("x" * n).content),
     "event": (32 * MIB, 2**40, one_event),
     "unstreamed response": (32 * MIB, 2**40, whole_body),
