@@ -7,6 +7,7 @@ On Linux this process adopts the orphans below it, so neither `setsid` nor a dou
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 import threading
 
@@ -19,20 +20,17 @@ def keep(command: list[str]) -> int:
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If the host ignores it, no wait has a status.
-    leader = os.posix_spawn(
-        command[0],
-        command,
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
-        setsid=True,
-        setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],  # Python ignores these.
+    # Not `posix_spawn`, which cannot begin a session in some builds of Python, such as conda's.
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, close_fds=False, start_new_session=True
     )
+    leader = process.pid
     threading.Thread(target=_kill_when_told, args=[leader], daemon=True).start()
     while (ended := os.wait())[0] != leader:
         pass
     _kill(-leader)
     _kill_orphans()
-    code = os.waitstatus_to_exitcode(ended[1])
+    code = process.returncode = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code
 
 
