@@ -137,5 +137,7 @@ def test_abort_at_every_point_ends_the_run_and_leaves_nothing(on_loop, replies, 
             if was_over:
                 break
     gc.collect()  # Whatever was left unclosed warns now.
-    assert last_seen >= {"run_start", "turn_start", "assistant_delta"}
+    assert last_seen >= {"run_start", "turn_start"}
+    # A stream that goes on may be read in one step, so only a stalled one is sure to be cut.
+    assert "assistant_delta" in last_seen or replies != [STALL]
     assert replies == [STALL] or last_seen >= {"model_retry", "tool_call_end", "usage"}
