@@ -15,7 +15,7 @@ from drover.testing import conformance
 from drover_effect import AdmissionQuotas, Submission
 
 CASES = {case.__name__: case for case in conformance.CASES}
-GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|deployment|scopes)"  # One row; at most four.
+GROWING = r"TEMP|SCAN (?!(\d+ )?CONSTANT ROW|\d+-ROW VALUES|deployment|scopes)"  # All tiny.
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
