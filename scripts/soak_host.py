@@ -105,7 +105,8 @@ class Visitor:
         async def lane():
             made = 0
             while time.monotonic() < deadline:
-                await asyncio.gather(next(self.visits)(), asyncio.sleep(SECONDS_A_VISIT))
+                async with asyncio.timeout(120):  # So that a lost event fails, and does not hang.
+                    await asyncio.gather(next(self.visits)(), asyncio.sleep(SECONDS_A_VISIT))
                 made += 1
             return made
 
