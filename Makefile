@@ -7,6 +7,9 @@ TESTS ?= tests
 MODEL ?= local:
 BIN := .venv/bin
 
+# Many tests start Python, which would compile drover anew each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test oldest newest integration postgres cloudflare codemode bench lint docs
 .NOTPARALLEL:
 

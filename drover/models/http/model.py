@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-import os
+import itertools
+import operator
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -145,6 +146,10 @@ def _without(message: str, secrets: Iterable[str]) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             start, rest = secret[:_SHORTEST_SECRET], secret[_SHORTEST_SECRET:]
             first, *others = message.split(start)
-            ends = (other.removeprefix(os.path.commonprefix([other, rest])) for other in others)
+            ends = (other[_shared_length(other, rest) :] for other in others)
             message = "[key]".join([first, *ends])
     return message
+
+
+def _shared_length(one: str, other: str) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
