@@ -9,7 +9,7 @@ from drover_effect.domain.messages import Message, UserMessage
 from drover_effect.domain.records import RunStarted, Setup
 from drover_effect.domain.spec import AgentSpec
 from drover_effect.domain.text import well_formed
-from drover_effect.engine.costs import require_prices
+from drover_effect.engine.costs import load_prices, require_prices
 from drover_effect.engine.routes import Route
 from drover_effect.engine.run import Run
 from drover_effect.engine.tool_results import without_secrets
@@ -53,6 +53,8 @@ async def require_workable(run: Run) -> None:
     for route in run.routes:
         require_tool_choice(route.settings, run.tools)
     await require_usable(run, run.tools.values(), run.routes, run.meter.counts_cost)
+    if run.journal.is_stored:
+        await load_prices(run)
     for backup in run.routes[1:]:  # Or a bad setting would show only in an outage.
         if check := getattr(backup.model, "check", None):
             check(ModelRequest("", [], run.definitions, settings=backup.settings))

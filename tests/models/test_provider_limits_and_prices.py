@@ -101,3 +101,24 @@ print(result.output, "genai_prices" in sys.modules, result.usage.cost_usd > 0)
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("ok False True\n", "")
+
+
+@pytest.mark.integration
+def test_a_stored_run_loads_the_prices_off_the_event_loop(provider):
+    provider.reply(stream(delta(content="ok"), {"usage": {"prompt_tokens": 9}}))
+    script = f"""
+import asyncio, sys, threading
+from drover import AgentSpec, MemoryStorage, OpenAIChatModel, run_agent
+on_loop = set()
+def note(event, arguments):
+    if event == "import" and arguments[0].startswith("genai_prices"):
+        on_loop.add(threading.current_thread() is threading.main_thread())
+sys.addaudithook(note)
+async def main():
+    spec = AgentSpec(id="a", model=OpenAIChatModel("gpt-4o", base_url={provider.url!r}))
+    result = await run_agent(spec, "go", storage=MemoryStorage()).result
+    print(result.usage.cost_usd > 0, on_loop)
+asyncio.run(main())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("True {False}\n", "")
