@@ -6,6 +6,8 @@ import gc
 import gzip
 import json
 import socket
+import subprocess
+import sys
 
 import anyio
 import httpx
@@ -179,6 +181,26 @@ def test_a_loop_that_was_closed_by_hand_does_not_keep_its_connection(provider):
     asyncio.run(ask())
     gc.collect()
     assert provider.hung_up.acquire(timeout=30) and provider.hung_up.acquire(timeout=30)
+
+
+@pytest.mark.integration
+def test_loops_that_are_closed_by_hand_or_never_leave_no_complaint(provider):
+    provider.reply(OK)
+    script = f"""
+import asyncio, gc
+from drover import AgentSpec, OpenAIChatModel, run_agent
+async def ask():
+    spec = AgentSpec(id="a", model=OpenAIChatModel("m", base_url={provider.url!r}))
+    print((await run_agent(spec, "go").result).output)
+for is_closed in (True, False, True):
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(ask())
+    if is_closed:
+        loop.close()
+    gc.collect()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("ok\n" * 3, "")
 
 
 def test_a_connection_that_the_server_closed_is_replaced(provider):

@@ -37,7 +37,7 @@ class Session:
             raise unusable_proxy(origin)
         self._tls = tls_for(origin)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_IDLE_SECONDS),
+            connector=_Connector(limit=0, keepalive_timeout=KEEP_IDLE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"accept-encoding": "identity"},  # Compression can hold deltas back.
             proxy=proxy,
@@ -78,6 +78,15 @@ class Session:
 
     async def aclose(self) -> None:
         await self._session.close()
+
+    def abandon(self) -> None:
+        """For when its loop will not run again. The sockets close as they are collected."""
+        self._session.detach()
+
+
+class _Connector(aiohttp.TCPConnector):
+    def __del__(self, _warnings: object = None) -> None:
+        """aiohttp would log an abandoned one as an error, which no user could mend."""
 
 
 class _Chunks:

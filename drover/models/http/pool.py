@@ -63,6 +63,11 @@ class Pool:
         while self._sessions:
             await _close(self._sessions.popitem()[1])
 
+    def abandon(self) -> None:
+        """In place of `close`, which needs the loop to run."""
+        for session in self._sessions.values():
+            session.abandon()
+
     def session(self, origin: str) -> "Session":
         """aiohttp keeps a pool of its own."""
         if origin not in self._sessions:
@@ -114,15 +119,18 @@ class _Pools(ProcessBound):
 
     def forget_closed_loops(self) -> None:
         """One that is closed by hand finalises nothing."""
-        for loop in self.of_loop.copy():
+        for loop, pool in self.of_loop.copy().items():
             if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
                 self.of_loop.pop(loop, None)
+                pool.abandon()
 
     def at_exit(self) -> None:
         """The background loop never ends, and aiohttp complains of a session left open."""
         for loop, pool in self.of_loop.copy().items():
             if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_running():
                 asyncio.run_coroutine_threadsafe(pool.close(), loop).result(_CLOSE_SECONDS)
+            else:
+                pool.abandon()
 
     def after_fork(self, in_child: bool) -> None:
         if in_child and self.of_loop:
