@@ -1,5 +1,7 @@
 """Asking the person at the terminal."""
 
+import os
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import Any
@@ -51,14 +53,20 @@ def choose(terminal: Terminal, question: str, *choices: str) -> str:
 
 def read_line(terminal: Terminal, prompt: str) -> str:
     """Raises `EOFError` or `KeyboardInterrupt`, with the cursor on a new line."""
-    with suppress(ImportError):
-        import readline  # noqa: F401  Importing it gives `input` editing and history.
+    if not _outlives_terminal():  # A line editor may spin on a terminal that is gone.
+        with suppress(ImportError):
+            import readline  # noqa: F401  Importing it gives `input` editing and history.
     # `input` prompts on stdout, and edits only if that is the process's own.
     screen = terminal.out if terminal.out.stream.isatty() else terminal.err
+    on_terminal = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
     try:
         with redirect_stdout(screen.stream), redirect_stderr(terminal.err.stream):
             return input(prompt)
-    except (EOFError, KeyboardInterrupt):
+    except (EOFError, OSError):
+        _discard_if_gone(on_terminal)
+        screen.line()
+        raise EOFError from None
+    except KeyboardInterrupt:
         screen.line()
         raise
 
@@ -69,6 +77,19 @@ def value_of(text: str) -> Any:
         return parse_json(text)
     except ValueError:
         return text
+
+
+def _outlives_terminal() -> bool:
+    """As under nohup."""
+    return sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+
+
+def _discard_if_gone(descriptors: list[int]) -> None:
+    """Writing to a closed terminal fails, which would turn a pause into a crash."""
+    with open(os.devnull, "wb") as nowhere:
+        for descriptor in descriptors:
+            if not os.isatty(descriptor):
+                os.dup2(nowhere.fileno(), descriptor)
 
 
 def _drop_typeahead() -> None:

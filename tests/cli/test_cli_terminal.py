@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,10 +17,9 @@ import pytest
 
 
 @contextlib.contextmanager
-def terminal(line):
-    child = pexpect.spawn(
-        f"{sys.executable} -m drover.cli {line}", encoding="utf-8", timeout=60, dimensions=(40, 200)
-    )
+def terminal(line, **options):
+    command = f"{sys.executable} -m drover.cli {line}"
+    child = pexpect.spawn(command, encoding="utf-8", timeout=60, dimensions=(40, 200), **options)
     child.logfile_read, child.delaybeforesend = io.StringIO(), None
     child.ptyproc.delayafterclose = 0
     with child:
@@ -168,3 +168,15 @@ def test_a_run_that_is_cancelled_from_elsewhere_exits_with_5(drover, folder):
         code, shown = finish(child)
     assert code == 5 and "cancelled" in shown and "To resume" not in shown
     assert "CancelledError" not in drover("show r").out
+
+
+def test_a_question_whose_terminal_is_gone_leaves_the_run_paused_though_sighup_is_ignored(drover):
+    def as_under_nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    with terminal("run desk:agent pay --run-id r", preexec_fn=as_under_nohup) as child:
+        child.expect_exact("[l]ater: ")
+        child.ptyproc.fileobj.close()
+        code = psutil.Process(child.pid).wait(30)
+        child.ptyproc.terminated = True
+    assert code == 3 and "paused" in drover("show r").out
