@@ -19,6 +19,8 @@ def open_storage(
     # Either may hold a password, so it is not shown. The second is libpq's other notation.
     if "://" in text or any(word.startswith(("dbname=", "password=")) for word in text.split()):
         raise ConfigError("The database must be the path of a SQLite file, or a postgresql:// URL.")
+    if text in ("", ":memory:"):
+        raise ConfigError(f"The database must be a file or a postgresql:// URL, not {text!r}.")
     if given:
         raise ConfigError(f"A {' and a '.join(given)} can be set for PostgreSQL, but not SQLite.")
     return SqliteStorage(text)

@@ -153,6 +153,8 @@ def test_show_leaves_out_the_middle_of_a_long_run_unless_asked(drover):
         ("run desk:agent hi --db no/folder.db", "folder"),
         ("run desk:agent hi --db a.db --host http://127.0.0.1", "either --db or --host"),
         ("runs --host 127.0.0.1", "URL looks like"),
+        ("runs --db ''", "a file or a postgresql:// URL, not ''"),
+        ("run desk:agent hi --db :memory:", "a file or a postgresql:// URL"),
         ("runs --db typo.db", "no database"),
         ("runs --db desk.py", "desk.py"),
         ("runs --status done", "one of"),
