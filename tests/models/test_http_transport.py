@@ -17,6 +17,7 @@ from chat_streams import KEY, delta, fragment, model_at, run, says, start, strea
 from mock_provider import MockProvider, Response, sse
 
 from drover import AgentSpec, ConfigError, ModelSettings, OpenAIChatModel, run_agent
+from drover.models.http.connecting import proxy_for
 
 OK = says("ok")
 HALF = sse(delta(content="half"))
@@ -302,6 +303,12 @@ def test_an_unusable_proxy_is_named_without_its_password(provider, monkeypatch, 
     error = run(provider, OK).error
     assert error.tag == "ConfigError" and "ALL_PROXY" in error.message
     assert "secret" not in caplog.text
+
+
+def test_a_proxy_with_an_unclosed_bracket_is_unusable(monkeypatch):
+    monkeypatch.setattr("os.environ", {"http_proxy": "http://[bad"})
+    with pytest.raises(ConfigError, match="HTTP_PROXY"):
+        proxy_for("http://127.0.0.1")
 
 
 @pytest.mark.parametrize("provider", ["aiohttp"], indirect=True)

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import os
 import ssl
+import urllib.parse
 import urllib.request
 from typing import Literal
 
@@ -50,6 +51,7 @@ def proxy_for(origin: str) -> str | None:
         return None
     try:
         httpx.Proxy(address := address if "://" in address else f"http://{address}")
+        urllib.parse.urlsplit(address)  # httpx takes an unclosed bracket as part of a name.
     except (ValueError, httpx.InvalidURL):  # Their text may quote its password.
         raise unusable_proxy(origin) from None
     return address
