@@ -19,6 +19,7 @@ from mock_provider import MockProvider, Response, sse
 
 import drover
 from drover import AgentSpec, DroverError, Media, MemoryStorage, Tool, run_agent
+from drover.codemode import MontyExecutor
 from drover.host import Host, HostSettings
 from drover.state import State
 from drover.testing import ScriptedModel, call
@@ -43,6 +44,16 @@ def told(tool, arguments=None, **options):
 
 def returning(value):
     return told(Tool.from_schema("give", "", {"type": "object"}, lambda _: value))
+
+
+def computed(code, result=""):
+    def give(text: str = "") -> str:
+        return result
+
+    tool = drover.code_mode(
+        [give], executor=MontyExecutor(), limits=drover.CodeLimits(cpu_seconds=20)
+    )
+    return not told(tool, {"code": code}).is_error
 
 
 def nested(depth):
@@ -167,6 +178,9 @@ ROWS = {
         lambda n: Tool.from_schema("x" * n, "", {"type": "object"}, lambda _: ""),
     ),
     "tool result": (256 * KIB, 512 * MIB, lambda n: "[Cut" not in returning("x" * n).content),
+    "program's value": (4 * MIB, 64 * MIB, lambda n: computed(f"'x' * {n - 2}")),
+    "program's arguments": (4 * MIB, 64 * MIB, lambda n: computed(f"await give(text='x' * {n})")),
+    "result for a program": (4 * MIB, 256 * MIB, lambda n: computed("await give()\n1", "x" * n)),
     "event": (32 * MIB, 2**40, one_event),
     "unstreamed response": (32 * MIB, 2**40, whole_body),
     "streamed response": (
@@ -199,6 +213,7 @@ ROWS = {
 }
 # A stream is measured a network read at a time.
 SLACK = {"event": 128 * KIB, "streamed response": 128 * KIB}
+SLACK |= {name: 64 for name in ROWS if "program" in name}  # JSON adds a little.
 
 
 def is_accepted(attempt, size):
