@@ -28,7 +28,7 @@ oldest newest: .venv/.has-uv
 
 # Downloads the real model, and needs llama-server on PATH or in LLAMA_SERVER, and bwrap, ip, npm and chromium.
 integration: .venv/.has-local .venv/.has-test .venv/.has-integration
-	$(BIN)/python -m pytest -v -m integration --timeout 600
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m integration --timeout 600
 
 # Starts its own PostgreSQL and PgBouncer. As root on Debian, it installs them if they are missing.
 postgres: .venv/.has-test

@@ -6,13 +6,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 
 from drover_effect import ModelError, printable
 
 _REQUIRED = ["config.json", "tokenizer.json", "tokenizer_config.json"]
 _WANTED = ["*.json", "*.jinja", "model*.safetensors"]
 _SUBFOLDERS = "*/*"  # They hold the same weights in other formats.
+_LONGEST_WAIT_SECONDS = 24 * 60 * 60
 
 
 def fetch(source: str) -> Path:
@@ -46,6 +47,8 @@ def _cached(repo: str) -> Path | None:
 
 def _download(repo: str) -> Path:
     print(f"Downloading {repo} from Hugging Face, this once.", file=sys.stderr, flush=True)
+    # People set years to mean "never", and httpcore2 overflows at 25 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     try:
         return _snapshot(repo, offline=False)
     except Exception as error:
