@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from drover_effect.domain.actions import Action, ActionPage
+from drover_effect.domain.actions import Action, ActionPage, StoredAction
 from drover_effect.domain.decisions import Decision
 from drover_effect.domain.errors import ConfigError, NotFoundError, ResumeError, StorageError
 from drover_effect.domain.frozen import frozen
@@ -64,8 +64,7 @@ class Operations:
         require_ids(**wanted)
         before = require_page(cursor, limit)
         found = await self._ports.ledger.scan(statuses, **wanted, before=before, limit=limit + 1)
-        more = found[limit - 1].sequence if len(found) > limit else None
-        return RunPage([snapshot.run for snapshot in found[:limit]], more)
+        return RunPage([snapshot.run for snapshot in found[:limit]], _next_cursor(found, limit))
 
     async def list_actions(
         self,
@@ -81,7 +80,7 @@ class Operations:
         if run_id is not None:
             await self._ports.find(run_id)
         found = await self._ports.ledger.actions(run_id, tenant, before, limit + 1)
-        return ActionPage(found[:limit], found[limit - 1].sequence if len(found) > limit else None)
+        return ActionPage(found[:limit], _next_cursor(found, limit))
 
     async def get_run(self, run_id: str) -> StoredRun:
         """A run with its pending calls, its decisions and its stored events."""
@@ -248,3 +247,8 @@ async def _wins_race(write: Awaitable[object]) -> bool:
     except ResumeError:  # Someone else wrote first.
         return False
     return True
+
+
+def _next_cursor(found: Sequence[Snapshot | StoredAction], limit: int) -> int | None:
+    """One more than `limit` was asked for, to tell whether another page follows."""
+    return found[limit - 1].sequence if len(found) > limit else None

@@ -19,7 +19,7 @@ def with_cost(usage: Usage, route: Route) -> Usage:
         return usage
     if route.settings.price:
         return dataclasses.replace(usage, cost_usd=route.settings.price.of(usage))
-    price = getattr(route.model, "price", None)
+    price = _price_of(route)
     return usage.priced_by(price) if price and usage.cost_usd is None else usage
 
 
